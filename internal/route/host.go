@@ -1,0 +1,89 @@
+package route
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"golang.org/x/net/idna"
+)
+
+// AnyHost is the name of the host that serves every name no other host has.
+const AnyHost = "*"
+
+// Host is a site: the unit in which sources compete.
+type Host struct {
+	// Name and Aliases are in the form that [ParseHostName] returns.
+	Name    string
+	Aliases []string
+	// Origin is where the user finds it, as in [Problem].
+	Origin string
+	// Listen replaces the server's addresses for this host. They speak HTTPS
+	// if the host has a Certificate, else plain HTTP.
+	Listen []string
+	// Certificate, if set, serves the host over HTTPS and redirects plain HTTP.
+	Certificate *Certificate
+	// Locked keeps every other source from replacing a host of the file.
+	Locked bool
+	// FallsBack passes a request that no location matches on to [AnyHost].
+	FallsBack bool
+	// Fault, if set, says why the whole host answers 503. An invalid host keeps
+	// its name, so that no less protected route serves it.
+	Fault     string
+	Blocks    []Block
+	Locations []Location
+}
+
+// Names returns the host's name, then its aliases.
+func (h *Host) Names() []string { return append([]string{h.Name}, h.Aliases...) }
+
+// Certificate is a PEM chain with its key. The zero value asks for a self-signed one.
+type Certificate struct {
+	PEM string `setting:"pem,required,file"`
+	Key string `setting:"key,required,file"`
+}
+
+// SelfSigned reports whether Sluice makes the certificate itself.
+func (c Certificate) SelfSigned() bool { return c == Certificate{} }
+
+// Location is the part of a host that one path pattern selects.
+type Location struct {
+	Path   Path
+	Origin string
+	// Fault, if set, says why the location answers 503.
+	Fault    string
+	Blocks   []Block
+	Timeouts Timeouts
+	// Backend is empty where a block answers instead.
+	Backend BackendID
+}
+
+// ParseHostName returns the one spelling under which a host is known: lower
+// case, ASCII (RFC 5890), no final dot, IP addresses without brackets.
+func ParseHostName(text string) (string, error) {
+	if text == AnyHost {
+		return text, nil
+	}
+	if addr, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text, "["), "]")); err == nil && addr.Zone() == "" {
+		return addr.Unmap().String(), nil
+	}
+	name, wildcard := strings.CutPrefix(strings.TrimSuffix(text, "."), "*.")
+	switch {
+	case strings.Contains(name, "/"):
+		return "", fmt.Errorf(`%q is not a host name: leave out the scheme and the path, as in "example.com"`, text)
+	case strings.Contains(name, ":"):
+		return "", fmt.Errorf(`%q is not a host name: leave out the port, and give it in listen = [":8080"]`, text)
+	case strings.Contains(name, "*"):
+		return "", fmt.Errorf(`%q is not a host name: "*" stands alone or as the whole first label, as in "*.example.com"`, text)
+	}
+	// Underscores and "ab--c" labels are not valid IDNA, but real hosts have them.
+	profile := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.VerifyDNSLength(true))
+	name, err := profile.ToASCII(name)
+	if err != nil || strings.HasSuffix(name, ".") || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
+		return "", fmt.Errorf("%q is not a host name: use labels of 1 to 63 letters, digits and hyphens, joined by dots", text)
+	}
+	if wildcard {
+		name = "*." + name
+	}
+	return name, nil
+}

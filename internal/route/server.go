@@ -1,0 +1,92 @@
+package route
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Server holds the settings of the listeners. An empty address is not opened.
+type Server struct {
+	HTTPAddress    string        `setting:"http_address"`
+	HTTPSAddress   string        `setting:"https_address"`
+	TrustedProxies Networks      `setting:"trusted_proxies"`
+	HeadTimeout    time.Duration `setting:"head_timeout"`
+	IdleTimeout    time.Duration `setting:"idle_timeout"`
+	ShutdownDelay  time.Duration `setting:"shutdown_delay"`
+	DrainTimeout   time.Duration `setting:"drain_timeout"`
+}
+
+// NewServer returns the defaults.
+func NewServer() *Server {
+	return &Server{
+		HTTPAddress:  ":80",
+		HTTPSAddress: ":443",
+		HeadTimeout:  10 * time.Second,
+		IdleTimeout:  620 * time.Second, // longer than cloud load balancers keep a connection
+		DrainTimeout: 30 * time.Second,
+	}
+}
+
+// Validate reports the first setting that cannot work.
+func (s *Server) Validate() error {
+	return cmp.Or(
+		checkOptionalAddress("http_address", s.HTTPAddress),
+		checkOptionalAddress("https_address", s.HTTPSAddress),
+		checkPositive("head_timeout", s.HeadTimeout),
+		checkPositive("idle_timeout", s.IdleTimeout),
+	)
+}
+
+func checkOptionalAddress(setting, address string) error {
+	if address == "" {
+		return nil
+	}
+	return CheckListenAddress(setting, address)
+}
+
+// CheckListenAddress accepts "host:port" and ":port". Port 0 asks for any free one.
+func CheckListenAddress(setting, address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return invalid(setting, `must be an address with a port, such as ":8080" or "127.0.0.1:8080", not %q`, address)
+	}
+	return nil
+}
+
+// Network is a range of addresses, written as a CIDR prefix or as one address.
+type Network struct{ netip.Prefix }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (n *Network) UnmarshalText(text []byte) error {
+	s := strings.TrimSpace(string(text))
+	prefix, err := netip.ParsePrefix(s)
+	if addr, addrErr := netip.ParseAddr(s); addrErr == nil {
+		prefix, err = netip.PrefixFrom(addr, addr.BitLen()), nil
+	}
+	if err != nil {
+		return fmt.Errorf(`%q is not an IP address or a range such as "192.0.2.0/24"`, s)
+	}
+	// Client addresses are unmapped, so a mapped range would never match.
+	if prefix.Addr().Is4In6() && prefix.Bits() >= 96 {
+		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
+	}
+	n.Prefix = prefix.Masked()
+	return nil
+}
+
+// Networks is a set of address ranges.
+type Networks []Network
+
+// Contains reports whether any range holds addr.
+func (ns Networks) Contains(addr netip.Addr) bool {
+	return slices.ContainsFunc(ns, func(n Network) bool { return n.Contains(addr) })
+}

@@ -1,0 +1,46 @@
+// Package route is the model that sources produce and the proxy serves: hosts,
+// locations, building blocks and backends, as plain data with its validation.
+//
+// A value is never changed once published. A source that sends the same
+// pointer again tells the proxy, at no cost, that nothing in it changed.
+//
+// A field with a `setting` tag is one that users write, under that name. The
+// option "required" refuses its absence, and "file" takes either the name of a
+// file or the file's text, and leaves the text in the field.
+package route
+
+// Source names where routes come from. Of two that claim a host, the greater wins.
+type Source uint8
+
+// The sources, by rising priority.
+const (
+	File Source = iota
+	Docker
+	Kubernetes
+	Store
+)
+
+func (s Source) String() string {
+	return [...]string{"file", "docker", "kubernetes", "store"}[s]
+}
+
+// MarshalText gives the source's name in logs and JSON.
+func (s Source) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// State is everything that one source wants served.
+type State struct {
+	// Server is set by the file source alone, so that listeners and hosts
+	// change in one step.
+	Server   *Server
+	Hosts    []*Host
+	Backends map[BackendID]*Backend
+	Problems []Problem
+}
+
+// Problem is something that a source could not serve as it was written.
+type Problem struct {
+	// Origin is where the user finds it: "config.hcl:12", "Ingress shop/web".
+	Origin string `json:"origin"`
+	// Message gives the reason and the remedy.
+	Message string `json:"message"`
+}

@@ -1,0 +1,113 @@
+package route
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+// Upstream is a server that requests are sent to.
+type Upstream struct {
+	// Address is "host:port", or the path of a socket if Unix is set. A host
+	// that is a name stands for each of its addresses.
+	Address  string
+	Unix     bool
+	Weight   int          `setting:"weight"`
+	Protocol Protocol     `setting:"protocol"`
+	TLS      *UpstreamTLS `setting:"tls"`
+}
+
+// Validate reports the first setting that cannot work.
+func (u *Upstream) Validate() error { return checkRange("weight", u.Weight, 1, 1000) }
+
+// Protocol is the HTTP version spoken to an upstream. The zero value is
+// HTTP/1.1, except that gRPC calls over TLS use HTTP/2.
+type Protocol string
+
+// The protocols.
+const (
+	HTTP1 Protocol = "http1"
+	HTTP2 Protocol = "http2"
+)
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (p *Protocol) UnmarshalText(text []byte) error {
+	if value := Protocol(text); value == HTTP1 || value == HTTP2 {
+		*p = value
+		return nil
+	}
+	return fmt.Errorf(`%q is not one of "http1" and "http2"`, text)
+}
+
+// UpstreamTLS secures the connection to an upstream. The zero value verifies
+// the upstream's own name against the system's roots.
+type UpstreamTLS struct {
+	CA                 string `setting:"ca,file"`
+	ServerName         string `setting:"server_name"`
+	InsecureSkipVerify bool   `setting:"insecure_skip_verify"`
+	// PEM and Key are the client certificate that Sluice presents.
+	PEM string `setting:"pem,file"`
+	Key string `setting:"key,file"`
+}
+
+// Validate reports the first setting that cannot work.
+func (t *UpstreamTLS) Validate() error {
+	switch {
+	case t.InsecureSkipVerify && t.CA != "":
+		return invalid("ca", "has no effect with insecure_skip_verify: remove one of them")
+	case t.PEM != "" && t.Key == "":
+		return invalid("pem", "needs its private key: set key too")
+	case t.PEM == "" && t.Key != "":
+		return invalid("key", "needs its certificate: set pem too")
+	}
+	return nil
+}
+
+// ParseUpstream reads "host:port", "http://…", "https://…", "h2c://…" or "unix:/path".
+func ParseUpstream(text string) (Upstream, error) {
+	upstream := Upstream{Weight: 1}
+	if path, ok := strings.CutPrefix(text, "unix:"); ok {
+		upstream.Address, upstream.Unix = strings.TrimPrefix(path, "//"), true
+		if upstream.Address == "" {
+			return Upstream{}, fmt.Errorf(`upstream %q names no socket: write "unix:/run/app.sock"`, text)
+		}
+		return upstream, nil
+	}
+	scheme, rest, explicit := strings.Cut(text, "://")
+	if !explicit {
+		scheme, rest = "http", text
+	}
+	defaultPort := "80"
+	switch strings.ToLower(scheme) {
+	case "http":
+	case "https":
+		upstream.TLS, defaultPort = &UpstreamTLS{}, "443"
+	case "h2c":
+		upstream.Protocol = HTTP2
+	default:
+		return Upstream{}, fmt.Errorf(`upstream %q: the scheme %q is not supported: use "http://", "https://", "h2c://" or "unix:"`, text, scheme)
+	}
+	u, err := url.Parse("//" + rest)
+	if err != nil || !explicit && u.Port() == "" || strings.Count(u.Host, ":") > 1 && u.Host[0] != '[' {
+		return Upstream{}, fmt.Errorf(`upstream %q needs a host and a port, such as "app:8080" or "[::1]:8080"`, text)
+	}
+	if u.User != nil || strings.TrimSuffix(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
+		return Upstream{}, fmt.Errorf("upstream %q can have no user, path or query: requests keep their own", u.Redacted()[2:])
+	}
+	port, err := strconv.ParseUint(cmp.Or(u.Port(), defaultPort), 10, 16)
+	if err != nil || port == 0 {
+		return Upstream{}, fmt.Errorf("upstream %q needs a port from 1 to 65535", text)
+	}
+	host, err := ParseHostName(cmp.Or(u.Hostname(), "localhost"))
+	if err != nil || strings.Contains(host, "*") {
+		return Upstream{}, fmt.Errorf("upstream %q: %q is neither a host name nor an IP address", text, u.Hostname())
+	}
+	if strings.HasSuffix(u.Hostname(), ".") {
+		host += "." // spares the resolver its search list
+	}
+	upstream.Address = net.JoinHostPort(host, strconv.FormatUint(port, 10))
+	return upstream, nil
+}

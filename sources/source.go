@@ -1,0 +1,25 @@
+// Package sources is the contract between the proxy and the places that routes
+// come from. Each of those is a package below this one, and knows nothing of the proxy.
+package sources
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/internal/route"
+)
+
+// Source follows one place where routes are declared.
+type Source interface {
+	// Name says which source this is, and so its priority.
+	Name() route.Source
+
+	// Run publishes the source's complete state once it is known, and again
+	// whenever it changes, until ctx ends; then it returns nil. A source that
+	// loses contact keeps its last state and adds a problem to it. An error
+	// means that it cannot start at all, and ends the process.
+	Run(ctx context.Context, publish Publish) error
+}
+
+// Publish makes a state the live one of its source before it returns. After an
+// error, such as an address that cannot be opened, the previous state stays.
+type Publish func(route.State) error
