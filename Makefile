@@ -1,0 +1,38 @@
+# `make run` and `make test` need only Go. The other targets install the
+# programs they need through scripts/install-tools.
+
+SHELL := /usr/bin/env bash
+
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice/conda
+export PATH := $(TOOLS)/bin:$(PATH):/usr/local/sbin:/usr/sbin:/sbin
+
+# The race detector needs cgo and a C compiler.
+RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
+
+.PHONY: build run test lint e2e bench
+
+build:
+	go build -o bin/sluice ./cmd/sluice
+
+run: build
+	bin/sluice run -c config.hcl.example
+
+# Results are never taken from Go's cache, which does not know that a black-box
+# test depends on the binary's sources. The race detector allocates, so tests
+# that count allocations get a run without it.
+test:
+	go test -count=1 $(RACE) ./...
+	$(if $(RACE),go test -count=1 -run Alloc ./proxy/...)
+
+lint:
+	@scripts/install-tools lint
+	go vet -tags e2e ./...
+	golangci-lint run ./...
+
+e2e:
+	@scripts/install-tools e2e
+	go test -count=1 -tags e2e ./test/e2e/...
+
+bench:
+	@scripts/install-tools bench
+	go run ./test/bench $(BENCHFLAGS)
