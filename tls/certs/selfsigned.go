@@ -1,0 +1,62 @@
+package certs
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/sluice/sluice/internal/route"
+)
+
+const (
+	// selfSignedLifetime stays within the 825 days that Apple's systems accept.
+	selfSignedLifetime = 820 * 24 * time.Hour
+	clockSkew          = time.Hour
+)
+
+// SelfSigned makes an ECDSA P-256 certificate for host names, wildcards and IP
+// addresses. For "*" alone, or no name, it makes one that matches no real host.
+func SelfSigned(names ...string) (*tls.Certificate, error) {
+	now := time.Now()
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: "Sluice self-signed certificate"},
+		NotBefore:             now.Add(-clockSkew),
+		NotAfter:              now.Add(selfSignedLifetime),
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		BasicConstraintsValid: true,
+	}
+	for _, text := range names {
+		name, err := route.ParseHostName(text)
+		if err != nil {
+			return nil, err
+		}
+		if ip := net.ParseIP(name); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else if name != route.AnyHost {
+			template.DNSNames = append(template.DNSNames, name)
+		}
+	}
+	if len(template.DNSNames)+len(template.IPAddresses) == 0 {
+		template.DNSNames = []string{"sluice.invalid"} // RFC 6761 §6.4
+	}
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, fmt.Errorf("making a key: %w", err)
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, fmt.Errorf("signing a certificate: %w", err)
+	}
+	leaf, err := x509.ParseCertificate(der)
+	if err != nil {
+		return nil, fmt.Errorf("reading a new certificate: %w", err)
+	}
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, nil
+}
