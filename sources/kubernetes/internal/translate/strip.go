@@ -1,0 +1,64 @@
+package translate
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Strip removes from an object, in place, what [Routes] does not read. Managed
+// fields and kubectl's copy of the manifest outweigh all the rest.
+func Strip(object runtime.Object) {
+	switch o := object.(type) {
+	case *networkingv1.Ingress:
+		annotations := only(o.Annotations, func(key string) bool {
+			_, own := ownAnnotation(key)
+			return own || key == classAnnotation
+		})
+		*o = networkingv1.Ingress{ObjectMeta: stripMeta(o.ObjectMeta), Spec: o.Spec}
+		o.Annotations = annotations
+	case *networkingv1.IngressClass:
+		annotations := only(o.Annotations, func(key string) bool { return key == networkingv1.AnnotationIsDefaultIngressClass })
+		o.ObjectMeta = stripMeta(o.ObjectMeta)
+		o.Annotations = annotations
+	case *corev1.Service:
+		spec := corev1.ServiceSpec{Type: o.Spec.Type, Ports: o.Spec.Ports, IPFamilies: o.Spec.IPFamilies, ExternalName: o.Spec.ExternalName}
+		*o = corev1.Service{ObjectMeta: stripMeta(o.ObjectMeta), Spec: spec}
+	case *discoveryv1.EndpointSlice:
+		labels := only(o.Labels, func(key string) bool { return key == discoveryv1.LabelServiceName })
+		o.ObjectMeta = stripMeta(o.ObjectMeta)
+		o.Labels = labels
+		for i, e := range o.Endpoints {
+			if e.TargetRef != nil {
+				*e.TargetRef = identity(*e.TargetRef)
+			}
+			o.Endpoints[i] = discoveryv1.Endpoint{Addresses: e.Addresses, Conditions: e.Conditions, TargetRef: e.TargetRef}
+		}
+	}
+}
+
+// stripMeta also keeps the resource version, by which an informer tells a change from a repeat.
+func stripMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace:         meta.Namespace,
+		Name:              meta.Name,
+		ResourceVersion:   meta.ResourceVersion,
+		CreationTimestamp: meta.CreationTimestamp,
+	}
+}
+
+// only copies, because a map keeps its memory when keys are deleted.
+func only(all map[string]string, keep func(key string) bool) map[string]string {
+	var kept map[string]string
+	for key, value := range all {
+		if keep(key) {
+			if kept == nil {
+				kept = map[string]string{}
+			}
+			kept[key] = value
+		}
+	}
+	return kept
+}

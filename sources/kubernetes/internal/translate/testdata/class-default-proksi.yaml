@@ -1,0 +1,24 @@
+# The other spelling of the controller means the same. Parameters are not read.
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata:
+  name: sluice
+  annotations: {ingressclass.kubernetes.io/is-default-class: "true"}
+spec:
+  controller: proksi.ingress/controller
+  parameters: {kind: ConfigMap, name: tuning}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {namespace: shop, name: unclassed}
+spec:
+  rules:
+    - host: unclassed.example.com
+      http:
+        paths:
+          - {path: /, pathType: Prefix, backend: {service: {name: web, port: {number: 80}}}}
+---
+apiVersion: v1
+kind: Service
+metadata: {namespace: shop, name: web}
+spec: {ports: [{port: 80}]}
