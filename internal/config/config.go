@@ -1,0 +1,130 @@
+// Package config reads Sluice's HCL files into the route model and the settings
+// of the process. A configuration loads whole or not at all, and whatever would
+// have no effect is refused.
+//
+// One decoder fills every struct from its `setting` tags, as package route
+// describes them, so a new building block needs no change here. The further
+// option "secret" keeps a value out of error messages, as "file" does too.
+package config
+
+import (
+	"log/slog"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice/sluice/internal/route"
+)
+
+// Config is one configuration file with all that it includes.
+type Config struct {
+	// State always has a Server. Its problems are warnings.
+	State   route.State
+	Logging Logging
+	// Admin is nil without an admin block.
+	Admin *Admin
+	// Kubernetes is nil unless a kubernetes block enables it.
+	Kubernetes *Kubernetes
+	// Inputs is what the configuration was read from.
+	Inputs *Inputs
+}
+
+// NeedsRestart names the settings that differ in next and cannot change while Sluice runs.
+func (c *Config) NeedsRestart(next *Config) []string {
+	var names []string
+	note := func(name string, changed bool) {
+		if changed {
+			names = append(names, name)
+		}
+	}
+	note("admin", (c.Admin == nil) != (next.Admin == nil))
+	if c.Admin != nil && next.Admin != nil {
+		note("admin.listen", c.Admin.Listen != next.Admin.Listen)
+	}
+	note("logging.format", c.Logging.Format != next.Logging.Format)
+	note("kubernetes.enabled", (c.Kubernetes == nil) != (next.Kubernetes == nil))
+	if a, b := c.Kubernetes, next.Kubernetes; a != nil && b != nil {
+		note("kubernetes.ingress_class", a.IngressClass != b.IngressClass)
+		note("kubernetes.namespaces", !slices.Equal(a.Namespaces, b.Namespaces))
+		note("kubernetes.kubeconfig", a.Kubeconfig != b.Kubeconfig)
+		note("kubernetes.external_names", a.ExternalNames != b.ExternalNames)
+	}
+	return names
+}
+
+// Logging holds the settings of the log.
+type Logging struct {
+	Level slog.Level `setting:"level"`
+	// Format is "json", "text", or empty for text on a terminal and JSON elsewhere.
+	Format string `setting:"format"`
+}
+
+// Validate reports the first setting that cannot work.
+func (l *Logging) Validate() error {
+	if l.Format != "" && l.Format != "json" && l.Format != "text" {
+		return &route.SettingError{Setting: "format", Reason: `must be "json" or "text", not ` + strconv.Quote(l.Format)}
+	}
+	return nil
+}
+
+// Admin holds the settings of the admin listener.
+type Admin struct {
+	Listen string `setting:"listen"`
+	Token  string `setting:"token,secret"`
+}
+
+// SetDefaults fills in what a user may leave out.
+func (a *Admin) SetDefaults() { *a = Admin{Listen: "127.0.0.1:7555"} }
+
+// Validate reports the first setting that cannot work, or that would open the listener to anyone.
+func (a *Admin) Validate() error {
+	if err := route.CheckListenAddress("listen", a.Listen); err != nil {
+		return err
+	}
+	if strings.ContainsFunc(a.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return &route.SettingError{Setting: "token", Reason: "is sent in a header, so it can hold only visible ASCII characters and no space"}
+	}
+	if a.Token == "" && !isLoopback(a.Listen) {
+		return &route.SettingError{
+			Setting: "listen",
+			Reason:  strconv.Quote(a.Listen) + ` can be reached from other machines: set a token, or use a loopback address such as "127.0.0.1:7555"`,
+		}
+	}
+	return nil
+}
+
+func isLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	ip, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
+}
+
+// Kubernetes holds the settings of the ingress controller.
+type Kubernetes struct {
+	IngressClass string `setting:"ingress_class"`
+	// Namespaces is sorted, and empty for all of them.
+	Namespaces []string `setting:"namespaces"`
+	// Kubeconfig is an absolute path, or empty for the usual places.
+	Kubeconfig    string `setting:"kubeconfig"`
+	ExternalNames bool   `setting:"external_names"`
+}
+
+// SetDefaults fills in what a user may leave out.
+func (k *Kubernetes) SetDefaults() { *k = Kubernetes{IngressClass: "sluice"} }
+
+// Validate reports the first setting that cannot work.
+func (k *Kubernetes) Validate() error {
+	if !regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$`).MatchString(k.IngressClass) {
+		return &route.SettingError{Setting: "ingress_class", Reason: `must be a name of lower-case letters, digits, "-" and ".", not ` + strconv.Quote(k.IngressClass)}
+	}
+	label := regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	for _, namespace := range k.Namespaces {
+		if !label.MatchString(namespace) {
+			return &route.SettingError{Setting: "namespaces", Reason: `must hold names of lower-case letters, digits and "-", not ` + strconv.Quote(namespace)}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package config
+
+import (
+	"crypto/x509"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/tls/certs"
+)
+
+type hostSettings struct {
+	Aliases     []string           `setting:"aliases"`
+	Listen      []string           `setting:"listen"`
+	Locked      bool               `setting:"locked"`
+	Certificate *route.Certificate `setting:"certificate"`
+	SelfSigned  bool               `setting:"self_signed"`
+	TLS         bool               `setting:"tls"`
+}
+
+// writtenHost is a host with the places of its settings.
+type writtenHost struct {
+	*route.Host
+	section
+	// sound is set if its names, addresses and protocol are known to be what the user meant.
+	sound bool
+}
+
+// host decodes a host block, and adds its backends to backends.
+func (d decoder) host(block *hcl.Block, backends map[route.BackendID]*route.Backend) writtenHost {
+	clean := d.checkpoint()
+	var settings hostSettings
+	s := d.decode(block, withBuildingBlocks("location", "path"), &settings)
+	host := &route.Host{Origin: origin(s.at), Listen: settings.Listen, Locked: settings.Locked}
+	if clean() {
+		d.nameHost(host, block.Labels[0], settings.Aliases, s)
+		d.checkListen(host.Listen, s)
+		host.Certificate = d.chooseCertificate(settings, s)
+	}
+	sound := clean()
+	if sound && settings.Certificate != nil {
+		d.checkCertificate(host, s.nested["certificate"])
+	}
+	host.Blocks = d.buildingBlocks(&s.blocks)
+	d.locations(host, s.blocks, clean(), backends)
+	if clean() && len(host.Locations) == 0 {
+		d.errorf(s.at, `host %q has nothing to serve: add a location, such as location "/" with an upstream, or a respond block`, host.Name)
+	}
+	return writtenHost{host, s, sound}
+}
+
+func (d decoder) nameHost(host *route.Host, label string, aliases []string, s section) {
+	var err error
+	if host.Name, err = route.ParseHostName(label); err != nil {
+		d.errorf(s.at, "%v", err)
+	}
+	seen := map[string]bool{host.Name: true}
+	for _, text := range aliases {
+		alias, err := route.ParseHostName(text)
+		if err != nil {
+			d.errorf(s.where("aliases"), "aliases: %v", err)
+		} else if seen[alias] {
+			d.errorf(s.where("aliases"), "aliases: %q is a name of this host already: remove it", text)
+		}
+		seen[alias] = true
+		host.Aliases = append(host.Aliases, alias)
+	}
+}
+
+func (d decoder) checkListen(addresses []string, s section) {
+	if s.has("listen") && len(addresses) == 0 {
+		d.errorf(s.where("listen"), "listen is empty: name an address, or leave it out to use the server's")
+	}
+	seen := map[string]bool{}
+	for _, address := range addresses {
+		d.blame(s, route.CheckListenAddress("listen", address))
+		if seen[address] {
+			d.errorf(s.where("listen"), "listen names %q twice: remove one", address)
+		}
+		seen[address] = true
+	}
+}
+
+func (d decoder) chooseCertificate(settings hostSettings, s section) *route.Certificate {
+	certificate := settings.Certificate
+	if settings.SelfSigned {
+		if certificate != nil {
+			d.errorf(s.where("self_signed"), "self_signed has no effect beside a certificate block: remove one of them")
+		}
+		certificate = &route.Certificate{}
+	}
+	switch {
+	case !s.has("tls"):
+	case settings.TLS && certificate == nil:
+		d.errorf(s.where("tls"), "tls = true needs a certificate: add a certificate block, or self_signed = true")
+	case !settings.TLS && certificate != nil:
+		d.errorf(s.where("tls"), "tls = false leaves the host's certificate unused: remove one of them")
+	}
+	return certificate
+}
+
+type loadedCertificate struct {
+	leaf *x509.Certificate
+	err  error
+}
+
+func loadCertificate(c route.Certificate) loadedCertificate {
+	pair, err := certs.Load(c)
+	if err != nil {
+		return loadedCertificate{err: err}
+	}
+	return loadedCertificate{leaf: pair.Leaf}
+}
+
+// checkCertificate only warns of one that clients will refuse: its date must
+// not keep Sluice from starting, and a CDN in front may not verify it.
+func (d decoder) checkCertificate(host *route.Host, s section) {
+	loaded := memoized(d.certificates, *host.Certificate, loadCertificate)
+	if loaded.err != nil {
+		d.blame(s, loaded.err)
+		return
+	}
+	leaf, at := loaded.leaf, s.where("pem")
+	if now := time.Now(); now.After(leaf.NotAfter) {
+		d.warnf(at, "the certificate of host %q expired at %s: renew it", host.Name, leaf.NotAfter.Format(time.RFC3339))
+	} else if now.Before(leaf.NotBefore) {
+		d.warnf(at, "the certificate of host %q is not valid until %s: check the clock", host.Name, leaf.NotBefore.Format(time.RFC3339))
+	}
+	for _, name := range host.Names() {
+		if name != route.AnyHost && leaf.VerifyHostname(name) != nil {
+			d.warnf(at, "the certificate does not cover %q, so clients will refuse it: get one that lists this name", name)
+		}
+	}
+}
+
+// backendPrefix starts the ids of a host's backends. Hosts may share a name if
+// they listen apart, so their addresses are part of it.
+func backendPrefix(host *route.Host) string {
+	prefix := route.File.String() + ":" + host.Name
+	if len(host.Listen) > 0 {
+		prefix += "@" + strings.Join(slices.Sorted(slices.Values(host.Listen)), ",")
+	}
+	return prefix
+}
