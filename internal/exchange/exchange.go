@@ -1,0 +1,160 @@
+// Package exchange is one request and its reply, whatever the protocol. Front
+// ends fill an [Exchange]; building blocks, the balancer and the upstream
+// transports are its handlers.
+//
+// Exchanges are recycled. Every byte slice that one hands out is borrowed until
+// [Exchange.Recycle]: copy what must last longer.
+package exchange
+
+import (
+	"crypto/tls"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+)
+
+// Handler is one step of the pipeline. It sets the exchange's response, itself
+// or through the next handler, and never writes to the client. An error means
+// that nothing final was sent, so the caller may render it or try again.
+type Handler interface {
+	Handle(*Exchange) error
+}
+
+// HandlerFunc makes a function a [Handler].
+type HandlerFunc func(*Exchange) error
+
+// Handle calls f.
+func (f HandlerFunc) Handle(ex *Exchange) error { return f(ex) }
+
+// Exchange is a request on its way through the proxy. One goroutine owns it;
+// others may call only Cancel and Err, and use Progress and the request's body.
+type Exchange struct {
+	Request  Request
+	Response Response
+
+	Client Client
+	Peer   *Peer
+	// ClientIP and Secure describe the original client, which differs from the
+	// peer behind a trusted proxy.
+	ClientIP netip.Addr
+	Secure   bool
+
+	Start    time.Time
+	Timeouts Timeouts
+	Progress Progress
+	// Failure is set if the response is Sluice's own refusal.
+	Failure *Error
+
+	cancellation
+	held []Resource
+	date date
+}
+
+// Client is what a handler may ask of the front end.
+type Client interface {
+	// Inform sends an interim (1xx) response, if the client's protocol has them.
+	Inform(status int, header *Header) error
+	// StopUpload makes the request's body fail instead of waiting for more.
+	// Any goroutine may call it.
+	StopUpload()
+}
+
+// Peer is the other end of a client connection.
+type Peer struct {
+	Addr netip.AddrPort
+	// IP is Addr's address as text, made once per connection.
+	IP  string
+	TLS *tls.ConnectionState
+}
+
+// SetAddr sets Addr and IP, in the one spelling that address rules compare.
+func (p *Peer) SetAddr(addr netip.AddrPort) {
+	p.Addr = netip.AddrPortFrom(addr.Addr().Unmap().WithZone(""), addr.Port())
+	p.IP = p.Addr.Addr().String()
+}
+
+// Timeouts mirrors the model's timeouts, with every default filled in.
+type Timeouts struct {
+	Connect, Response, Idle, Tunnel time.Duration
+}
+
+// unroutedTimeout is the idle timeout of a request that has no location yet.
+const unroutedTimeout = time.Minute
+
+var exchanges = sync.Pool{New: func() any { return new(Exchange) }}
+
+// New returns an empty exchange.
+func New(client Client, peer *Peer) *Exchange {
+	ex := exchanges.Get().(*Exchange)
+	ex.Client, ex.Peer = client, peer
+	ex.ClientIP, ex.Secure = peer.Addr.Addr(), peer.TLS != nil
+	ex.Start = time.Now()
+	ex.Timeouts = Timeouts{Idle: unroutedTimeout}
+	ex.Request.Length, ex.Response.Length = NoLength, NoLength
+	return ex
+}
+
+// Run passes the request to h. Whatever happens, it leaves a response to send.
+func (ex *Exchange) Run(h Handler) {
+	err := ex.Request.Normalize()
+	if err == nil {
+		err = h.Handle(ex)
+	}
+	if err != nil {
+		ex.Fail(err)
+		return
+	}
+	ex.stamp()
+}
+
+// stamp adds the two fields that a reply may gain (RFC 9110 §6.6.1).
+func (ex *Exchange) stamp() {
+	header := &ex.Response.Header
+	if !header.HasKind(Date) {
+		header.AddBytes("Date", ex.date.format(time.Now()))
+	}
+	if !header.HasKind(Server) {
+		header.Add("Server", "sluice")
+	}
+}
+
+// date remembers the text of the current second.
+type date struct {
+	second int64
+	text   []byte
+}
+
+func (d *date) format(now time.Time) []byte {
+	if second := now.Unix(); second != d.second {
+		d.second, d.text = second, now.UTC().AppendFormat(d.text[:0], http.TimeFormat)
+	}
+	return d.text
+}
+
+// Resource is something that a handler holds while the reply is being sent.
+type Resource interface {
+	Release()
+}
+
+// Hold keeps r until the reply has been sent or abandoned.
+func (ex *Exchange) Hold(r Resource) { ex.held = append(ex.held, r) }
+
+// Release lets go of all that is held, newest first. Neither body may be read after it.
+func (ex *Exchange) Release() {
+	for i := len(ex.held) - 1; i >= 0; i-- {
+		r := ex.held[i]
+		ex.held[i], ex.held = nil, ex.held[:i]
+		r.Release()
+	}
+}
+
+// Recycle ends the exchange, and with it the life of every slice borrowed from it.
+func (ex *Exchange) Recycle() {
+	ex.Release()
+	ex.cancellation.reset()
+	ex.Request.reset()
+	ex.Response.Reset()
+	ex.Client, ex.Peer, ex.Failure = nil, nil, nil
+	exchanges.Put(ex)
+}

@@ -1,0 +1,102 @@
+package http1
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/proxy/internal/wire"
+)
+
+const (
+	// maxDiscard is the largest unwanted request body that is read to keep its connection.
+	maxDiscard = 256 << 10
+	// lingerWait and lingerTotal bound how long unwanted bytes are read.
+	lingerWait  = time.Second
+	lingerTotal = 5 * time.Second
+)
+
+// reply sends the response, and reports whether both directions ended cleanly.
+func (c *ServerConn) reply(ex *exchange.Exchange) bool {
+	if ex.Failure == exchange.ErrClientGone {
+		return false
+	}
+	request, response := &ex.Request, &ex.Response
+	out := hop{old: c.hop.old}
+	if exchange.HasContent(request.Method, response.Status) {
+		out.framing = framingFor(&response.Message, out.old)
+	}
+	out.keepAlive = c.hop.keepAlive && out.framing != byClose && c.canReachNextRequest(ex) && !c.server.Draining()
+
+	c.conn.LimitWrites(c.body.limit())
+	c.conn.SetPending(appendResponse(c.conn.Pending(), response, request.Method, out))
+	s := newSender(c.conn, &response.Message, out.framing, &ex.Progress)
+	s.queueAll()
+	if c.hop.framing == noBody {
+		ex.Release() // first, so that the client's next request finds the upstream free
+	}
+	s.flush()
+
+	if s.readErr != nil || s.writeErr != nil {
+		c.abort(out.framing)
+		return false
+	}
+	if c.expecting && !c.body.begun.Load() {
+		c.StopUpload()
+	}
+	ex.Release()
+	c.watch.stop()
+	c.conn.Resume()
+	if !out.keepAlive {
+		c.linger(ex)
+		return false
+	}
+	return c.body.discard()
+}
+
+// canReachNextRequest reports whether the end of this request will be found cheaply.
+func (c *ServerConn) canReachNextRequest(ex *exchange.Exchange) bool {
+	if failure := ex.Failure; failure != nil && (failure.Status == http.StatusBadRequest || failure == exchange.ErrUploadStalled) {
+		return false
+	}
+	if ex.Request.Method == http.MethodConnect {
+		return false // what follows may be meant for a tunnel
+	}
+	return c.body.ended.Load() || !c.expecting && c.hop.framing == byLength && c.body.length <= maxDiscard
+}
+
+// abort ends a reply in a way that no client can take for its end.
+func (c *ServerConn) abort(f framing) {
+	if f == byClose {
+		c.conn.Reset()
+	} else {
+		c.conn.Abort()
+	}
+}
+
+// linger reads on before a close. Closing with bytes unread would reset the
+// connection, and could destroy the reply on its way (RFC 9112 §9.6).
+func (c *ServerConn) linger(ex *exchange.Exchange) {
+	askedToClose := !c.hop.keepAlive && ex.Failure == nil && c.body.ended.Load() && c.conn.Drained()
+	if askedToClose || c.conn.CloseWrite() != nil {
+		return
+	}
+	c.conn.LimitReads(wire.Limit{Wait: lingerWait})
+	for start := time.Now(); time.Since(start) < lingerTotal; {
+		if _, err := c.conn.Receive(); err != nil {
+			return
+		}
+	}
+}
+
+// tunnel sends the 101, and then relays bytes for as long as either side wants.
+func (c *ServerConn) tunnel(ex *exchange.Exchange) {
+	c.watch.stop()
+	limit := wire.Limit{Wait: ex.Timeouts.Tunnel, Progress: &ex.Progress}
+	c.conn.LimitReads(limit)
+	c.conn.LimitWrites(limit)
+	c.conn.SetPending(appendResponse(c.conn.Pending(), &ex.Response, ex.Request.Method, hop{}))
+	if c.conn.Flush() == nil {
+		wire.Relay(c.conn, ex.Response.Tunnel, &ex.Progress)
+	}
+}

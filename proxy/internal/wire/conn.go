@@ -1,0 +1,154 @@
+// Package wire is the connection beneath every protocol: pooled buffers, optional
+// TLS, and timeouts that measure lack of progress and cost nothing until they matter.
+package wire
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/sluice/sluice/internal/exchange"
+)
+
+// Conn is a buffered connection. One goroutine may read while another writes;
+// any may call Abort and Interrupt.
+type Conn struct {
+	socket *socket
+	stream net.Conn // the socket, or TLS over it
+	tls    *tls.Conn
+
+	in    []byte // in[taken:] is unread
+	taken int
+	bulk  bool // the last read was large, so the next may be
+
+	ahead    [1]byte // what Peek took, which comes after in
+	hasAhead bool
+
+	out []byte
+}
+
+// New takes over a TCP or Unix connection, and closes it if it fails.
+func New(conn net.Conn) (*Conn, error) {
+	s, err := newSocket(conn)
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return &Conn{socket: s, stream: s}, nil
+}
+
+// StartTLS runs a handshake within timeout. Side is [tls.Server] or [tls.Client].
+func (c *Conn) StartTLS(side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config, timeout time.Duration) error {
+	c.LimitReads(Limit{Total: timeout})
+	c.LimitWrites(Limit{Total: timeout})
+	c.tls = side(c.socket, config)
+	c.stream = c.tls
+	return c.tls.Handshake() //nolint:noctx // bounded by the limits, and ended by Abort
+}
+
+// TLS returns the state of the handshake, or nil on a plain connection.
+func (c *Conn) TLS() *tls.ConnectionState {
+	if c.tls == nil {
+		return nil
+	}
+	return new(c.tls.ConnectionState())
+}
+
+// Peer describes the other end.
+func (c *Conn) Peer() *exchange.Peer {
+	peer := &exchange.Peer{TLS: c.TLS()}
+	if tcp, ok := c.socket.RemoteAddr().(*net.TCPAddr); ok {
+		peer.SetAddr(tcp.AddrPort())
+	}
+	return peer
+}
+
+// LimitReads applies limit to the reads that follow.
+func (c *Conn) LimitReads(limit Limit) { c.socket.in.setLimit(limit) }
+
+// LimitWrites applies limit to the writes that follow.
+func (c *Conn) LimitWrites(limit Limit) { c.socket.out.setLimit(limit) }
+
+// Interrupt makes reads fail with [ErrInterrupted] instead of waiting, until Resume.
+func (c *Conn) Interrupt() {
+	c.socket.in.interrupted.Store(true)
+	_ = c.socket.SetReadDeadline(time.Unix(1, 0)) // fails only once closed
+}
+
+// Resume undoes Interrupt.
+func (c *Conn) Resume() { c.socket.in.interrupted.Store(false) }
+
+// Abort closes the socket at once, without TLS's notice of a clean end.
+func (c *Conn) Abort() { c.socket.Close() }
+
+// Reset is Abort with a TCP reset, for a peer that would take a close for success.
+func (c *Conn) Reset() {
+	if tcp, ok := c.socket.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // fails only once closed
+	}
+	c.Abort()
+}
+
+// Close ends the connection and recycles its buffers. Nothing else may be using it.
+func (c *Conn) Close() {
+	c.LimitWrites(Limit{Wait: NoWait})
+	c.stream.Close()
+	c.recycle()
+}
+
+func (c *Conn) recycle() {
+	PutBuffer(c.in)
+	PutBuffer(c.out)
+	c.in, c.taken, c.out = nil, 0, nil
+}
+
+// CloseWrite tells the peer that nothing more will be sent.
+func (c *Conn) CloseWrite() error {
+	if c.tls != nil {
+		if err := c.tls.CloseWrite(); err != nil {
+			return err
+		}
+	}
+	if conn, ok := c.socket.Conn.(interface{ CloseWrite() error }); ok {
+		return conn.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+// Written returns how many bytes have gone to the socket.
+func (c *Conn) Written() int64 { return c.socket.out.total }
+
+// Undelivered reports whether the peer has acknowledged nothing that was
+// written since Written returned mark.
+func (c *Conn) Undelivered(mark int64) bool {
+	pending := 0
+	if _, ok := c.socket.Conn.(*net.TCPConn); ok {
+		_ = c.socket.raw.Control(func(fd uintptr) { pending = unacknowledged(fd) }) // a closed socket proves nothing
+	}
+	return int64(pending) >= c.Written()-mark
+}
+
+// Detach returns an ordinary connection that starts with the unread bytes.
+// Of c's own methods, only Abort may be called afterwards.
+func (c *Conn) Detach() net.Conn {
+	unread := append([]byte(nil), c.Buffered()...)
+	c.recycle()
+	c.socket.detached = true
+	_ = c.socket.SetDeadline(time.Time{}) // fails only once closed
+	return &detached{Conn: c.stream, unread: unread}
+}
+
+type detached struct {
+	net.Conn
+	unread []byte
+}
+
+func (d *detached) Read(p []byte) (int, error) {
+	if len(d.unread) == 0 {
+		return d.Conn.Read(p)
+	}
+	n := copy(p, d.unread)
+	d.unread = d.unread[n:]
+	return n, nil
+}

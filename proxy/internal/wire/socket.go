@@ -1,0 +1,220 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/monotonic"
+)
+
+// Limit bounds how long reads or writes wait. The zero value waits for ever.
+type Limit struct {
+	// Wait is the longest time without a byte. [NoWait] gives up at once.
+	Wait time.Duration
+	// Progress, if set, counts as such a byte.
+	Progress *exchange.Progress
+	// Total bounds all waits together. If Wait is set, it starts with the first byte.
+	Total time.Duration
+}
+
+// NoWait is the [Limit.Wait] that only takes what is there.
+const NoWait time.Duration = -1
+
+// ErrInterrupted is returned by a read that [Conn.Interrupt] ended.
+var ErrInterrupted net.Error = interruptedError{}
+
+// interruptedError is temporary, so that crypto/tls lets reading go on afterwards.
+type interruptedError struct{}
+
+func (interruptedError) Error() string   { return "the read was interrupted" }
+func (interruptedError) Timeout() bool   { return false }
+func (interruptedError) Temporary() bool { return true }
+
+// IsTimeout reports whether err comes from a [Limit] or a deadline.
+func IsTimeout(err error) bool {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return true
+	}
+	netErr, ok := errors.AsType[net.Error](err)
+	return ok && netErr.Timeout()
+}
+
+// socket is a connection on Go's poller whose timeouts cost no timer update.
+//
+// The runtime's deadline is only an alarm clock, moved when it would ring too
+// late and never when it would ring too early. Whoever it wakes looks at the
+// [Limit], and usually sleeps again.
+type socket struct {
+	net.Conn
+	raw     syscall.RawConn
+	in, out direction
+	// detached hands timeouts back to the net.Conn's own deadlines.
+	detached bool
+	// dry makes reads fail without a system call, to see what TLS has buffered.
+	dry bool
+}
+
+// direction is the state of the one read or write that may be under way.
+type direction struct {
+	limit    Limit
+	moved    bool          // a byte has passed under this limit
+	since    time.Duration // start of the current wait
+	until    time.Duration // end of Limit.Total, once that has started
+	alarm    time.Duration
+	setAlarm func(time.Time) error
+
+	interrupted atomic.Bool
+	total       int64
+
+	// The call's arguments and results live here, so that try needs no new closure.
+	try func(fd uintptr) bool
+	buf []byte
+	n   int
+	err error
+}
+
+func newSocket(conn net.Conn) (*socket, error) {
+	sc, ok := conn.(syscall.Conn)
+	if !ok {
+		return nil, fmt.Errorf("a %T is not a socket", conn)
+	}
+	raw, err := sc.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	s := &socket{Conn: conn, raw: raw}
+	s.in.try, s.in.setAlarm = s.in.tryRead, conn.SetReadDeadline
+	s.out.try, s.out.setAlarm = s.out.tryWrite, conn.SetWriteDeadline
+	return s, nil
+}
+
+func (s *socket) Read(p []byte) (int, error) {
+	switch {
+	case s.detached:
+		return s.Conn.Read(p)
+	case s.dry:
+		return 0, os.ErrDeadlineExceeded
+	}
+	s.in.begin(p)
+	for s.in.woken(s.raw.Read(s.in.try)) { //nolint:revive // the condition does the work
+	}
+	return s.in.end()
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	if s.detached {
+		return s.Conn.Write(p)
+	}
+	s.out.begin(p)
+	for s.out.woken(s.raw.Write(s.out.try)) { //nolint:revive // the condition does the work
+	}
+	return s.out.end()
+}
+
+func (d *direction) setLimit(limit Limit) { d.limit, d.moved, d.until = limit, false, 0 }
+
+func (d *direction) begin(p []byte) { d.buf, d.n, d.err, d.since = p, 0, nil, 0 }
+
+func (d *direction) end() (int, error) {
+	d.buf = nil
+	d.total += int64(d.n)
+	return d.n, d.err
+}
+
+// woken takes the poller's verdict, and reports whether it was only the alarm.
+func (d *direction) woken(err error) bool {
+	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
+		d.alarm, err = 0, d.setAlarm(time.Time{})
+		if err == nil {
+			return true
+		}
+	}
+	if err != nil {
+		d.err = err
+	}
+	return false
+}
+
+func (d *direction) tryRead(fd uintptr) bool {
+	n, errno := receive(fd, d.buf)
+	switch {
+	case errno == syscall.EAGAIN:
+		return d.giveUp()
+	case errno != 0:
+		d.err = os.NewSyscallError("read", errno)
+	case n == 0:
+		d.err = io.EOF
+	default:
+		d.n, d.moved = n, true
+	}
+	return true
+}
+
+func (d *direction) tryWrite(fd uintptr) bool {
+	for d.n < len(d.buf) {
+		n, errno := send(fd, d.buf[d.n:])
+		if errno == syscall.EAGAIN {
+			return d.giveUp()
+		}
+		if errno != 0 {
+			d.err = os.NewSyscallError("write", errno)
+			break
+		}
+		if d.since != 0 && d.limit.Progress != nil {
+			d.limit.Progress.Touch()
+		}
+		d.n, d.moved, d.since = d.n+n, true, 0
+	}
+	return true
+}
+
+// giveUp is called before each sleep. It fails the call, or makes sure that the
+// alarm rings in time.
+func (d *direction) giveUp() bool {
+	now := monotonic.Now()
+	if due := d.due(now); due != 0 {
+		if due <= now {
+			d.err = os.ErrDeadlineExceeded
+			return true
+		}
+		if d.alarm == 0 || due < d.alarm {
+			d.alarm = due
+			_ = d.setAlarm(time.Now().Add(due - now)) // fails only once closed, which ends the wait too
+		}
+	}
+	// This comes last, because setting the alarm may have undone an interruption's.
+	if d.interrupted.Load() {
+		d.err = ErrInterrupted
+		return true
+	}
+	return false
+}
+
+// due returns when the current wait must end, or zero for never.
+func (d *direction) due(now time.Duration) time.Duration {
+	limit := &d.limit
+	if d.since == 0 {
+		d.since = now
+	}
+	switch {
+	case limit.Wait == NoWait:
+		return now
+	case limit.Total > 0 && (d.moved || limit.Wait == 0):
+		if d.until == 0 {
+			d.until = now + limit.Total
+		}
+		return d.until
+	case limit.Wait == 0:
+		return 0
+	case limit.Progress != nil:
+		return max(d.since, limit.Progress.Last()) + limit.Wait
+	}
+	return d.since + limit.Wait
+}

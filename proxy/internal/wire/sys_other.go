@@ -1,0 +1,24 @@
+//go:build unix && !linux
+
+package wire
+
+import (
+	"errors"
+	"syscall"
+)
+
+func receive(fd uintptr, p []byte) (int, syscall.Errno) { return transfer(syscall.Read, fd, p) }
+
+func send(fd uintptr, p []byte) (int, syscall.Errno) { return transfer(syscall.Write, fd, p) }
+
+func transfer(call func(int, []byte) (int, error), fd uintptr, p []byte) (int, syscall.Errno) {
+	for {
+		n, err := call(int(fd), p)
+		if errno, _ := errors.AsType[syscall.Errno](err); errno != syscall.EINTR {
+			return n, errno
+		}
+	}
+}
+
+// unacknowledged is known only on Linux. Elsewhere all that was written counts as delivered.
+func unacknowledged(uintptr) int { return 0 }
