@@ -44,3 +44,31 @@ type Problem struct {
 	// Message gives the reason and the remedy.
 	Message string `json:"message"`
 }
+
+// Merged is what the states of all sources come to.
+type Merged struct {
+	// Sites has each name once, except that one source may give a name to
+	// several hosts that listen on different addresses.
+	Sites     []Site
+	Conflicts []Conflict
+}
+
+// Site is a name, and the host that serves it.
+type Site struct {
+	Name   string
+	Source Source
+	Host   *Host
+}
+
+// Conflict is a name that two sources claim.
+type Conflict struct {
+	Name   string `json:"name"`
+	Winner Claim  `json:"winner"`
+	Loser  Claim  `json:"loser"`
+}
+
+// Claim says who asks for a name.
+type Claim struct {
+	Source Source `json:"source"`
+	Origin string `json:"origin"`
+}

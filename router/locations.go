@@ -1,0 +1,176 @@
+package router
+
+import (
+	"bytes"
+	"regexp"
+	"strconv"
+
+	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/route"
+)
+
+// Locations finds a value by path. Its zero value is empty, and it is safe for
+// concurrent use once nothing more is added.
+type Locations[T any] struct {
+	prefixes    node[T]
+	exact       *node[T]
+	expressions []expression[T]
+}
+
+// node is a place in a tree of path segments.
+type node[T any] struct {
+	here      *location[T]
+	wildcard  *location[T]
+	literals  map[string]*node[T]
+	parameter *node[T]
+}
+
+type location[T any] struct {
+	value *T
+	// segments is nil unless some of them capture.
+	segments []route.Segment
+}
+
+type expression[T any] struct {
+	regexp *regexp.Regexp
+	groups []string // the name of each group, or else its number
+	value  *T
+}
+
+// Add files value under a pattern. Of two with the same key, the first stays.
+func (l *Locations[T]) Add(pattern route.Pattern, value *T) {
+	if pattern.Regexp != nil {
+		l.expressions = append(l.expressions, newExpression(pattern.Regexp, value))
+		return
+	}
+	n := &l.prefixes
+	if pattern.Exact {
+		n = ensure(&l.exact)
+	}
+	added, place := &location[T]{value: value}, &n.here
+	for _, segment := range pattern.Segments {
+		switch segment.Kind {
+		case route.LiteralSegment:
+			n = n.literal(segment.Text)
+			place = &n.here
+		case route.ParameterSegment:
+			n = ensure(&n.parameter)
+			place, added.segments = &n.here, pattern.Segments
+		case route.WildcardSegment:
+			place, added.segments = &n.wildcard, pattern.Segments
+		}
+	}
+	if *place == nil {
+		*place = added
+	}
+}
+
+func ensure[T any](n **node[T]) *node[T] {
+	if *n == nil {
+		*n = new(node[T])
+	}
+	return *n
+}
+
+func (n *node[T]) literal(text string) *node[T] {
+	if n.literals == nil {
+		n.literals = map[string]*node[T]{}
+	}
+	if n.literals[text] == nil {
+		n.literals[text] = new(node[T])
+	}
+	return n.literals[text]
+}
+
+func newExpression[T any](re *regexp.Regexp, value *T) expression[T] {
+	e := expression[T]{regexp: re, value: value}
+	for i, name := range re.SubexpNames()[1:] {
+		if name == "" {
+			name = strconv.Itoa(i + 1)
+		}
+		e.groups = append(e.groups, name)
+	}
+	return e
+}
+
+// Find returns the value for the request's path, or nil, and sets the request's
+// captures. Exact patterns come first, then expressions in the order in which
+// they were added, then the most specific of the rest.
+func (l *Locations[T]) Find(r *exchange.Request) *T {
+	if l.exact != nil {
+		if found := l.exact.find(r.Path, true); found != nil {
+			return found.take(r)
+		}
+	}
+	for i := range l.expressions {
+		if e := &l.expressions[i]; e.match(r) {
+			return e.value
+		}
+	}
+	if found := l.prefixes.find(r.Path, false); found != nil {
+		return found.take(r)
+	}
+	return nil
+}
+
+// find matches what is left of a path, which is empty or starts with a slash.
+// It visits each node at most once.
+func (n *node[T]) find(path []byte, exact bool) *location[T] {
+	if len(path) == 0 {
+		if n.here != nil {
+			return n.here
+		}
+		return n.wildcard
+	}
+	segment, rest := cutSegment(path)
+	if child := n.literals[string(segment)]; child != nil {
+		if found := child.find(rest, exact); found != nil {
+			return found
+		}
+	}
+	if n.parameter != nil && len(segment) > 0 {
+		if found := n.parameter.find(rest, exact); found != nil {
+			return found
+		}
+	}
+	if n.wildcard != nil || exact {
+		return n.wildcard
+	}
+	return n.here
+}
+
+func cutSegment(path []byte) (segment, rest []byte) {
+	if len(path) == 0 {
+		return nil, nil
+	}
+	if end := bytes.IndexByte(path[1:], '/'); end >= 0 {
+		return path[1 : 1+end], path[1+end:]
+	}
+	return path[1:], nil
+}
+
+func (l *location[T]) take(r *exchange.Request) *T {
+	path := r.Path
+	for _, s := range l.segments {
+		value, rest := cutSegment(path)
+		if s.Kind == route.WildcardSegment {
+			value = bytes.TrimPrefix(path, []byte("/"))
+		}
+		if s.Kind != route.LiteralSegment {
+			r.Captures = append(r.Captures, exchange.Capture{Name: s.Text, Value: value})
+		}
+		path = rest
+	}
+	return l.value
+}
+
+func (e *expression[T]) match(r *exchange.Request) bool {
+	if len(e.groups) == 0 {
+		return e.regexp.Match(r.Path)
+	}
+	values := e.regexp.FindSubmatch(r.Path)
+	for i := 1; i < len(values); i++ {
+		r.Captures = append(r.Captures, exchange.Capture{Name: e.groups[i-1], Value: values[i]})
+	}
+	return values != nil
+}
