@@ -60,6 +60,15 @@ type Client interface {
 	StopUpload()
 }
 
+// NoClient is the [Client] of a request that Sluice makes itself.
+type NoClient struct{}
+
+// Inform drops the interim response.
+func (NoClient) Inform(int, *Header) error { return nil }
+
+// StopUpload does nothing, as such a request never waits for its body.
+func (NoClient) StopUpload() {}
+
 // Peer is the other end of a client connection.
 type Peer struct {
 	Addr netip.AddrPort
@@ -94,6 +103,21 @@ func New(client Client, peer *Peer) *Exchange {
 	ex.Request.Length, ex.Response.Length = NoLength, NoLength
 	return ex
 }
+
+// Scheme returns "https" or "http", as the original client used it.
+func (ex *Exchange) Scheme() string {
+	if ex.Secure {
+		return "https"
+	}
+	return "http"
+}
+
+// ClientText returns ClientIP as text.
+func (ex *Exchange) ClientText() []byte {
+	return ex.ClientIP.AppendTo(ex.Request.Header.Reserve(maxAddrText))
+}
+
+const maxAddrText = 8 * len("ffff:")
 
 // Run passes the request to h. Whatever happens, it leaves a response to send.
 func (ex *Exchange) Run(h Handler) {

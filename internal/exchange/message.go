@@ -44,6 +44,19 @@ type Body interface {
 	Ready() bool
 }
 
+// Discard reads and drops a body, which may be nil, but stops after limit bytes.
+func Discard(body Body, limit int) error {
+	for body != nil && limit > 0 {
+		piece, err := body.Next()
+		if limit -= len(piece); err == io.EOF { //nolint:errorlint // the contract of a body
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Request is what the client asked for.
 type Request struct {
 	Message

@@ -188,7 +188,7 @@ func (r *Request) normalizeHost() error {
 		if err != nil || !addr.Is6() || addr.Zone() != "" {
 			return errBadHost
 		}
-		r.Hostname = addr.Unmap().AppendTo(r.Header.Reserve(len("ffff:") * 8))
+		r.Hostname = addr.Unmap().AppendTo(r.Header.Reserve(maxAddrText))
 		return nil
 	}
 	name, ok := unescape(r.Header.Reserve(len(name)), name)

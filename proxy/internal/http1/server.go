@@ -5,24 +5,10 @@ import (
 	"errors"
 	"net/http"
 	"sync/atomic"
-	"time"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
-
-// Server is what a connection needs from its listener.
-type Server interface {
-	exchange.Handler
-	// Timeouts returns how long a head may take, and how long to wait for the next.
-	Timeouts() (head, idle time.Duration)
-	// Draining reports that connections should end after their current request.
-	Draining() bool
-}
-
-// DrainGrace is how long an idle connection stays open once its server drains.
-// A request that is already on its way is answered instead of being lost.
-const DrainGrace = 500 * time.Millisecond
 
 // ErrHTTP2 is returned by Serve, with nothing consumed, for a client that opens
 // with HTTP/2's preface (RFC 9113 §3.3).
@@ -30,7 +16,7 @@ var ErrHTTP2 = errors.New("the client speaks HTTP/2")
 
 // ServerConn serves the requests of one client connection.
 type ServerConn struct {
-	server Server
+	server wire.Server
 	conn   *wire.Conn
 	peer   *exchange.Peer
 	idle   atomic.Bool
@@ -43,7 +29,7 @@ type ServerConn struct {
 }
 
 // NewServerConn prepares to serve conn.
-func NewServerConn(server Server, conn *wire.Conn, peer *exchange.Peer) *ServerConn {
+func NewServerConn(server wire.Server, conn *wire.Conn, peer *exchange.Peer) *ServerConn {
 	c := &ServerConn{server: server, conn: conn, peer: peer}
 	c.watch.conn, c.watch.body = conn, &c.body
 	return c
@@ -72,6 +58,9 @@ func (c *ServerConn) CloseIfIdle() {
 	}
 }
 
+// Cancel gives up the request in flight, if any. Any goroutine may call it.
+func (c *ServerConn) Cancel() { c.watch.cancel() }
+
 // await waits for the first byte of a request, and reports whether one came.
 func (c *ServerConn) await(first bool) bool {
 	c.conn.Shrink()
@@ -81,7 +70,7 @@ func (c *ServerConn) await(first bool) bool {
 	case len(c.conn.Buffered()) > 0:
 		idle = 0
 	case c.server.Draining():
-		idle = DrainGrace
+		idle = wire.DrainGrace
 	case first:
 		idle = 0
 	}

@@ -69,6 +69,14 @@ func (w *watch) slowRequest() (*exchange.Exchange, chan struct{}) {
 	return w.ex, w.listening
 }
 
+func (w *watch) cancel() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ex != nil {
+		w.ex.Cancel(exchange.ErrClientGone)
+	}
+}
+
 // stop returns once the watch has let go of the request and the connection.
 func (w *watch) stop() {
 	w.mu.Lock()

@@ -1,0 +1,137 @@
+package proxy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/sluice/sluice/internal/route"
+)
+
+// binding is an address as it was written, and what is spoken there.
+type binding struct {
+	address string
+	tls     bool
+}
+
+func (b binding) protocol() string {
+	if b.tls {
+		return "https"
+	}
+	return "http"
+}
+
+func compareBindings(a, b binding) int {
+	return cmp.Or(cmp.Compare(a.protocol(), b.protocol()), cmp.Compare(a.address, b.address))
+}
+
+func serverBindings(server *route.Server) []binding {
+	both := []binding{{server.HTTPAddress, false}, {server.HTTPSAddress, true}}
+	return slices.DeleteFunc(both, func(b binding) bool { return b.address == "" })
+}
+
+func ownBindings(host *route.Host) []binding {
+	var own []binding
+	for _, address := range host.Listen {
+		own = append(own, binding{address, host.Certificate != nil})
+	}
+	return own
+}
+
+// bindings returns all that must be listened on.
+func bindings(server *route.Server, merged route.Merged) map[binding]bool {
+	all := map[binding]bool{}
+	for _, b := range serverBindings(server) {
+		all[b] = true
+	}
+	for _, site := range merged.Sites {
+		for _, b := range ownBindings(site.Host) {
+			all[b] = true
+		}
+	}
+	return all
+}
+
+// open binds what is wanted and not yet bound, or else leaves everything as it
+// was. New listeners accept nothing until the swap.
+func (p *Proxy) open(wanted map[binding]bool) error {
+	var opened, displaced []binding
+	for _, b := range slices.SortedFunc(maps.Keys(wanted), compareBindings) {
+		if p.listeners[b] != nil {
+			continue
+		}
+		err := p.bind(b)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			// The port may be held by a listener that this change does away with.
+			_, port, _ := net.SplitHostPort(b.address)
+			displaced = append(displaced, p.retire(func(old binding) bool {
+				return !wanted[old] && p.listeners[old].port() == port
+			})...)
+			err = p.bind(b)
+		}
+		if err != nil {
+			return errors.Join(err, p.rollBack(opened, displaced))
+		}
+		opened = append(opened, b)
+	}
+	return nil
+}
+
+func (p *Proxy) rollBack(opened, displaced []binding) error {
+	for _, b := range opened {
+		p.listeners[b].socket.Close()
+		delete(p.listeners, b)
+	}
+	var err error
+	for _, b := range displaced {
+		err = errors.Join(err, p.bind(b))
+	}
+	p.swap()
+	return err
+}
+
+func (p *Proxy) bind(b binding) error {
+	socket, err := new(net.ListenConfig).Listen(p.closing, "tcp", b.address)
+	switch {
+	case errors.Is(err, syscall.EACCES):
+		return fmt.Errorf("%w: choose a port above 1023, or grant CAP_NET_BIND_SERVICE", err)
+	case errors.Is(err, syscall.EADDRINUSE):
+		return fmt.Errorf("%w: stop what listens there, or choose another address", err)
+	case err != nil:
+		return err
+	}
+	p.listeners[b] = newListener(b, socket.(*net.TCPListener), p.log)
+	return nil
+}
+
+// swap hands each listener its table of the current snapshot, and retires those that have none.
+func (p *Proxy) swap() {
+	for _, b := range slices.SortedFunc(maps.Keys(p.listeners), compareBindings) {
+		l, table := p.listeners[b], p.snapshot.tables[b]
+		if table != nil && l.table.Swap(table) == nil {
+			p.log.Info("listening", "protocol", b.protocol(), "address", l.socket.Addr().String())
+			p.serving.Go(func() { l.serve(p.closing) })
+		}
+	}
+	p.retire(func(b binding) bool { return p.snapshot.tables[b] == nil })
+}
+
+// retire closes the chosen listeners. Their connections drain, on the table that they have.
+func (p *Proxy) retire(chosen func(binding) bool) (retired []binding) {
+	var closing sync.WaitGroup
+	for b, l := range p.listeners {
+		if chosen(b) {
+			closing.Go(l.stop)
+			delete(p.listeners, b)
+			retired = append(retired, b)
+			p.log.Info("no longer listening", "protocol", b.protocol(), "address", l.socket.Addr().String())
+		}
+	}
+	closing.Wait()
+	return retired
+}

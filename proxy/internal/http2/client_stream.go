@@ -1,0 +1,217 @@
+package http2
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http2"
+
+	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/proxy/internal/wire"
+)
+
+var errBadStatus = errors.New("the reply's status is not one that HTTP/2 allows")
+
+// clientStream is one request to an upstream, and the body of its reply.
+type clientStream struct {
+	client *Client
+	conn   *http.ClientConn
+	reused bool
+	ex     *exchange.Exchange
+
+	cancel   context.CancelFunc
+	upload   *upload
+	response *http.Response
+	body     bodyReader
+
+	// net/http calls the trace from goroutines that may outlive the round trip.
+	mu       sync.Mutex
+	returned bool
+	waiting  watchdog
+	started  atomic.Bool
+}
+
+func (s *clientStream) roundTrip() error {
+	ex := s.ex
+	ctx, cancel := context.WithCancel(ex.Context())
+	s.cancel = cancel
+	s.waiting.progress, s.waiting.abort = &ex.Progress, cancel
+	request := s.request().WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		WroteHeaderField: func(string, []string) { s.started.Store(true) },
+		WroteRequest:     func(httptrace.WroteRequestInfo) { s.await(ex.Timeouts.Response) },
+		Got1xxResponse:   s.inform,
+	}))
+	s.await(ex.Timeouts.Idle)
+	response, err := s.conn.RoundTrip(request) //nolint:bodyclose // closed by Release
+
+	s.mu.Lock()
+	s.returned = true
+	s.mu.Unlock()
+	s.response = response
+	if s.waiting.disarm() {
+		err = os.ErrDeadlineExceeded
+	}
+	if err == nil {
+		err = s.readResponse()
+	}
+	if err != nil {
+		return s.fail(err)
+	}
+	ex.Hold(s)
+	return nil
+}
+
+func (s *clientStream) await(timeout time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.returned {
+		s.waiting.arm(timeout)
+	}
+}
+
+func (s *clientStream) inform(status int, fields textproto.MIMEHeader) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.returned {
+		return context.Canceled
+	}
+	if status == http.StatusSwitchingProtocols || status < 100 {
+		return errBadStatus
+	}
+	var interim exchange.Message
+	if err := importHead(&interim, http.Header(fields), nil); err != nil {
+		return err
+	}
+	return s.ex.Client.Inform(status, &interim.Header)
+}
+
+func (s *clientStream) request() *http.Request {
+	r := &s.ex.Request
+	host := cmp.Or(string(r.Host), s.client.host)
+	request := &http.Request{
+		Method: r.Method,
+		Host:   host,
+		// Opaque is sent as it is, where Path would be escaped anew.
+		URL:    &url.URL{Scheme: s.client.scheme, Host: host, Opaque: "//" + host + string(r.Target)},
+		Header: make(http.Header, len(r.Header.Fields)),
+	}
+	if string(r.Target) == "*" {
+		request.URL.Opaque = "*"
+	}
+	exportFields(request.Header, &r.Header, "")
+	suppress(request.Header, "User-Agent")
+	if r.AcceptsTrailers {
+		request.Header.Set("Te", "trailers")
+	}
+	if r.Body != nil {
+		s.upload = &upload{ex: s.ex, trailer: http.Header{}}
+		request.Body, request.ContentLength, request.Trailer = s.upload, r.Length, s.upload.trailer
+	}
+	return request
+}
+
+func (s *clientStream) readResponse() error {
+	src, response := s.response, &s.ex.Response
+	if response.Status = src.StatusCode; response.Status < 200 || response.Status > 999 {
+		return errBadStatus
+	}
+	if err := importHead(&response.Message, src.Header, src.Trailer); err != nil {
+		return err
+	}
+	_, declared := src.Header["Content-Length"]
+	if declared {
+		response.Length = src.ContentLength
+	}
+	// net/http reports a length of zero for a reply that ended with its head.
+	if !exchange.HasContent(s.ex.Request.Method, response.Status) || src.ContentLength == 0 && !declared {
+		return nil
+	}
+	if len(src.Trailer) > 0 || s.ex.Request.AcceptsTrailers {
+		response.Length = exchange.NoLength // HTTP/1.1 carries trailers only on a body without one
+	}
+	s.body.open(src.Body, s.ex, func() {
+		s.cancel()
+		go src.Body.Close() // net/http ignores the context while it waits for the upload
+	})
+	response.Body = s
+	return s.ex.OnCancel(s)
+}
+
+// Abort implements [exchange.Aborter].
+func (s *clientStream) Abort() { s.body.watchdog.abort() }
+
+// Ready implements [exchange.Body].
+func (s *clientStream) Ready() bool { return s.body.Ready() }
+
+// Next implements [exchange.Body].
+func (s *clientStream) Next() ([]byte, error) {
+	piece, err := s.body.read()
+	if err == io.EOF { //nolint:errorlint // the contract of a reader
+		err = cmp.Or(s.body.end(&s.ex.Response.Message, s.response.Trailer), err)
+	}
+	return piece, err
+}
+
+// fail ends an attempt that brought no reply, and says who is to blame.
+func (s *clientStream) fail(err error) error {
+	waitedForClient := s.upload != nil && s.upload.waiting()
+	s.end(wire.RetryGrace)
+	s.ex.Response.Reset()
+	if cause := s.ex.Err(); cause != nil {
+		return cause
+	}
+	if s.upload != nil && s.upload.err != nil && !errors.Is(s.upload.err, exchange.ErrUploadStopped) {
+		return s.upload.err
+	}
+	if wire.IsTimeout(err) {
+		if waitedForClient {
+			return exchange.ErrUploadStalled
+		}
+		s.client.retire(s.conn) // it may be dead without having said so
+		return &wire.Failure{Stage: wire.Unanswered, Err: err}
+	}
+	streamErr, reset := errors.AsType[http2.StreamError](err)
+	switch {
+	case !s.started.Load(), reset && streamErr.Code == http2.ErrCodeRefusedStream, isBeyondGoAway(err):
+		// RFC 9113 §8.7
+		return &wire.Failure{Stage: wire.NotTaken, Stale: true, Err: err}
+	case s.response != nil, reset && streamErr.Code == http2.ErrCodeProtocol:
+		return &wire.Failure{Stage: wire.Garbled, Err: err}
+	}
+	return &wire.Failure{Stage: wire.Unanswered, Stale: s.reused && !reset, Err: err}
+}
+
+// isBeyondGoAway recognises an error that net/http does not export. A test holds it to the real one.
+func isBeyondGoAway(err error) bool {
+	return strings.HasSuffix(err.Error(), "graceful shutdown GOAWAY")
+}
+
+// Release implements [exchange.Resource].
+func (s *clientStream) Release() { s.end(0) }
+
+func (s *clientStream) end(grace time.Duration) {
+	_ = s.ex.OnCancel(nil)
+	if !s.body.ended {
+		s.cancel()
+	}
+	if s.upload != nil {
+		s.upload.join(grace)
+	}
+	if s.response != nil {
+		s.response.Body.Close()
+	}
+	s.cancel()
+	s.body.recycle()
+	s.client.streamEnded()
+}

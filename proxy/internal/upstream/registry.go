@@ -1,0 +1,145 @@
+// Package upstream chooses where a request goes, and keeps what outlives a
+// snapshot: connections, health, requests in flight and resolved names.
+package upstream
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/netip"
+	"reflect"
+	"sync"
+
+	"github.com/sluice/sluice/internal/route"
+)
+
+// Registry holds the backends that are in use. Backends that name the same
+// endpoint share its connections, and those that name the same host its lookups.
+type Registry struct {
+	log    *slog.Logger
+	lookup func(ctx context.Context, host string) ([]netip.Addr, error)
+	tasks  sync.WaitGroup
+
+	mu        sync.Mutex
+	backends  map[route.BackendID]*backend
+	endpoints map[endpointKey]*endpoint
+	names     map[string]*name
+}
+
+// NewRegistry returns an empty registry.
+func NewRegistry(log *slog.Logger) *Registry {
+	return &Registry{
+		log: log,
+		lookup: func(ctx context.Context, host string) ([]netip.Addr, error) {
+			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+		},
+		backends:  map[route.BackendID]*backend{},
+		endpoints: map[endpointKey]*endpoint{},
+		names:     map[string]*name{},
+	}
+}
+
+// Update creates or changes a backend, and returns its balancer.
+//
+// A change reaches the balancer that was returned before, so hosts need no
+// rebuilding. If the hosts change too, fork gives them a new balancer instead,
+// so that no request pairs the old rules with the new upstreams.
+func (r *Registry) Update(id route.BackendID, spec *route.Backend, fork bool) *Balancer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	b := r.backends[id]
+	switch {
+	case b == nil:
+		b, fork = newBackend(id, r.log), true
+		r.backends[id] = b
+	case b.spec == spec || reflect.DeepEqual(b.spec, spec):
+		b.spec = spec
+		return b.balancer
+	}
+	if fork {
+		b.balancer = &Balancer{backend: b}
+	}
+	b.spec = spec
+	b.slots.resize(spec.MaxInFlight)
+	r.followNames(b, namesOf(spec))
+	r.refresh(b)
+	return b.balancer
+}
+
+// Prune ends the backends that are not wanted. Their requests in flight finish.
+func (r *Registry) Prune(wanted func(route.BackendID) bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, b := range r.backends {
+		if !wanted(id) {
+			r.followNames(b, nil)
+			r.dropMembers(b.members)
+			delete(r.backends, id)
+		}
+	}
+}
+
+// Close ends every backend, and waits for their checks and lookups.
+func (r *Registry) Close() {
+	r.Prune(func(route.BackendID) bool { return false })
+	r.tasks.Wait()
+}
+
+// refresh publishes the members that the backend's spec and names now give.
+func (r *Registry) refresh(b *backend) {
+	next := &group{balance: b.spec.Balance, hashBy: b.spec.HashBy}
+	old, kept := b.members, map[memberKey]*member{}
+	for _, upstream := range b.spec.Upstreams {
+		addresses, pending := r.addressesOf(upstream)
+		if pending != nil {
+			next.pending = append(next.pending, pending)
+		}
+		for _, address := range addresses {
+			key := memberKey{endpoint: newEndpointKey(upstream, address)}
+			if b.spec.HealthCheck != nil {
+				key.check = *b.spec.HealthCheck
+			}
+			if kept[key] != nil {
+				continue
+			}
+			if kept[key] = old[key]; kept[key] == nil {
+				kept[key] = r.newMember(b, key)
+			}
+			delete(old, key)
+			next.choices = append(next.choices, choice{member: kept[key], weight: int64(upstream.Weight)})
+		}
+	}
+	next.schedule = schedule(next.choices)
+	b.members = kept
+	b.balancer.group.Store(next)
+	b.latest.Store(next)
+	r.dropMembers(old)
+}
+
+func (r *Registry) newMember(b *backend, key memberKey) *member {
+	e := r.endpoints[key.endpoint]
+	if e == nil {
+		e = newEndpoint(key.endpoint)
+		r.endpoints[key.endpoint] = e
+	}
+	e.users++
+	m := &member{endpoint: e}
+	if key.check != (route.HealthCheck{}) {
+		var ctx context.Context
+		ctx, m.stopCheck = context.WithCancel(context.Background())
+		r.tasks.Go(func() { b.check(ctx, m, key.check) })
+	}
+	return m
+}
+
+func (r *Registry) dropMembers(members map[memberKey]*member) {
+	for key, m := range members {
+		if m.stopCheck != nil {
+			m.stopCheck()
+		}
+		if m.endpoint.users--; m.endpoint.users == 0 {
+			m.endpoint.transport.close()
+			delete(r.endpoints, key.endpoint)
+		}
+	}
+}

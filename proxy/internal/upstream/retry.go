@@ -1,0 +1,128 @@
+package upstream
+
+import (
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/proxy/internal/wire"
+)
+
+const (
+	// maxAttempts bounds the attempts that cost an upstream work, or the client time.
+	maxAttempts = 3
+	// maxTries also counts those that were refused at once. They are nearly free,
+	// and many come together when several pods stop.
+	maxTries = 10
+)
+
+// mayRepeat reports whether a request can safely be sent again after that failure.
+func mayRepeat(failure *wire.Failure, idempotent bool) bool {
+	if failure.Stage < wire.Unanswered {
+		return true
+	}
+	// After a timeout the client has waited enough, and the upstreams are busy enough.
+	return idempotent && !wire.IsTimeout(failure)
+}
+
+// Each request earns one credit, so retries stay under a tenth of them.
+const (
+	retryCost    = 11
+	retryReserve = 10   // retries that a new backend starts with
+	retrySavings = 1000 // retries that can be saved up
+)
+
+// budget limits the retries of delivered requests, which add load when it hurts most.
+type budget struct {
+	credit atomic.Int64
+}
+
+func (b *budget) earn() {
+	if b.credit.Load() < retrySavings*retryCost {
+		b.credit.Add(1)
+	}
+}
+
+func (b *budget) spend() bool {
+	if b.credit.Add(-retryCost) >= 0 {
+		return true
+	}
+	b.credit.Add(retryCost)
+	return false
+}
+
+// maxReplay is the largest request body that is kept for another attempt.
+const maxReplay = wire.LargeBuffer
+
+// replay is a request's body that remembers what was read of it, while that is little.
+type replay struct {
+	src     exchange.Body
+	length  int64
+	kept    []byte
+	lost    bool // more was read than is kept
+	rewound bool
+	err     error
+}
+
+var replays = sync.Pool{New: func() any { return new(replay) }}
+
+// keepBody puts a replay in place of the request's body. It returns nil if there is no body.
+func keepBody(ex *exchange.Exchange) *replay {
+	if ex.Request.Body == nil {
+		return nil
+	}
+	r := replays.Get().(*replay)
+	r.src, r.length = ex.Request.Body, ex.Request.Length
+	ex.Request.Body = r
+	ex.Hold(r)
+	return r
+}
+
+// rewind reports whether the body can be read again from its start.
+func (r *replay) rewind() bool {
+	if r == nil {
+		return true
+	}
+	r.rewound = len(r.kept) > 0
+	return !r.lost && (r.err == nil || r.err == io.EOF) //nolint:errorlint // the contract of a body
+}
+
+// Ready implements [exchange.Body].
+func (r *replay) Ready() bool { return r.rewound || r.err != nil || r.src.Ready() }
+
+// Next implements [exchange.Body].
+func (r *replay) Next() (piece []byte, _ error) {
+	switch {
+	case r.rewound:
+		piece, r.rewound = r.kept, false
+	case r.err == nil:
+		piece, r.err = r.src.Next()
+		r.keep(piece)
+	}
+	return piece, r.err
+}
+
+func (r *replay) keep(piece []byte) {
+	size := len(r.kept) + len(piece)
+	switch {
+	case r.lost || len(piece) == 0:
+		return
+	case size > maxReplay || r.length > maxReplay:
+		wire.PutBuffer(r.kept)
+		r.kept, r.lost = nil, true
+		return
+	case size > cap(r.kept):
+		old := r.kept
+		r.kept = append(wire.GetBuffer(max(size, int(r.length))), old...)
+		wire.PutBuffer(old)
+	}
+	r.kept = append(r.kept, piece...)
+}
+
+// Release implements [exchange.Resource].
+func (r *replay) Release() {
+	wire.PutBuffer(r.kept)
+	*r = replay{}
+	replays.Put(r)
+}

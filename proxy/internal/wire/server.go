@@ -1,0 +1,29 @@
+package wire
+
+import (
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/sluice/sluice/internal/exchange"
+)
+
+// Server is what a connection needs from its listener.
+type Server interface {
+	exchange.Handler
+	// Timeouts returns how long a head may take, and how long to wait for the next.
+	Timeouts() (head, idle time.Duration)
+	// Draining reports that connections should end after their current request.
+	Draining() bool
+}
+
+// DrainGrace is how long an idle connection stays open once its server drains.
+// A request that is already on its way is answered instead of being lost.
+const DrainGrace = 500 * time.Millisecond
+
+// Recover, when deferred, keeps a panic from ending more than its own connection or stream.
+func Recover(log *slog.Logger) {
+	if value := recover(); value != nil { //nolint:revive // the function itself is deferred
+		log.Error("panic while serving a request", "panic", value, "stack", string(debug.Stack()))
+	}
+}

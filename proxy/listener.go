@@ -1,0 +1,149 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/proxy/internal/wire"
+)
+
+// backlogGrace is how long a closing listener goes on accepting. Closing resets
+// the connections that the kernel has queued, whose requests are already sent.
+const backlogGrace = 20 * time.Millisecond
+
+// listener serves one address.
+type listener struct {
+	socket *net.TCPListener
+	tls    *tls.Config // nil for plain HTTP
+	log    *slog.Logger
+	// table is this address's part of the live snapshot. A request loads it once.
+	table    atomic.Pointer[table]
+	draining atomic.Bool
+	closed   chan struct{}
+
+	mu    sync.Mutex
+	conns map[*connection]struct{}
+	wg    sync.WaitGroup
+}
+
+func newListener(b binding, socket *net.TCPListener, log *slog.Logger) *listener {
+	l := &listener{socket: socket, log: log, closed: make(chan struct{}), conns: map[*connection]struct{}{}}
+	if b.tls {
+		l.tls = &tls.Config{
+			MinVersion: tls.VersionTLS12,
+			NextProtos: []string{"h2", "http/1.1", "http/1.0"},
+			GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+				return l.table.Load().certificate(hello)
+			},
+		}
+	}
+	return l
+}
+
+func (l *listener) port() string { return strconv.Itoa(l.socket.Addr().(*net.TCPAddr).Port) }
+
+// Handle implements [exchange.Handler].
+func (l *listener) Handle(ex *exchange.Exchange) error { return l.table.Load().handle(ex) }
+
+// Timeouts implements [wire.Server].
+func (l *listener) Timeouts() (head, idle time.Duration) {
+	server := l.table.Load().server
+	return server.HeadTimeout, server.IdleTimeout
+}
+
+// Draining implements [wire.Server].
+func (l *listener) Draining() bool { return l.draining.Load() }
+
+// serve accepts until stop, and returns when all connections have ended. The end of ctx cuts them.
+func (l *listener) serve(ctx context.Context) {
+	l.accept()
+	l.socket.Close()
+	close(l.closed)
+	l.drain(ctx)
+}
+
+// stop returns once the address is free.
+func (l *listener) stop() {
+	l.draining.Store(true)
+	_ = l.socket.SetDeadline(time.Now().Add(backlogGrace)) // fails only once closed
+	<-l.closed
+}
+
+func (l *listener) accept() {
+	for pause := time.Duration(0); ; {
+		socket, err := l.socket.Accept()
+		if err == nil {
+			pause = 0
+			l.start(socket)
+			continue
+		}
+		if l.draining.Load() || errors.Is(err, net.ErrClosed) {
+			return
+		}
+		// Most likely the descriptors have run out, and some will come back.
+		if pause == 0 {
+			l.log.Error("cannot accept connections", "address", l.socket.Addr().String(), "error", err)
+		}
+		pause = min(2*pause+5*time.Millisecond, 250*time.Millisecond)
+		time.Sleep(pause)
+	}
+}
+
+func (l *listener) start(socket net.Conn) {
+	conn, err := wire.New(socket)
+	if err != nil {
+		return
+	}
+	c := &connection{listener: l, conn: conn}
+	l.mu.Lock()
+	l.conns[c] = struct{}{}
+	l.mu.Unlock()
+	l.wg.Go(func() {
+		c.serve()
+		l.mu.Lock()
+		delete(l.conns, c)
+		l.mu.Unlock()
+	})
+}
+
+func (l *listener) drain(ctx context.Context) {
+	drained := make(chan struct{})
+	go func() {
+		l.wg.Wait()
+		close(drained)
+	}()
+	ticker := time.NewTicker(wire.DrainGrace)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-drained:
+			return
+		case <-ticker.C:
+			l.each((*connection).closeIfIdle)
+		case <-ctx.Done():
+			if n := l.each((*connection).cut); n > 0 {
+				l.log.Warn("cutting connections that outlasted the drain", "address", l.socket.Addr().String(), "connections", n)
+			}
+			<-drained
+			return
+		}
+	}
+}
+
+// each calls f for every open connection, and returns their number.
+func (l *listener) each(f func(*connection)) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for c := range l.conns {
+		f(c)
+	}
+	return len(l.conns)
+}

@@ -1,0 +1,114 @@
+// Package proxy serves the routes that sources publish. It owns the listeners,
+// compiles each change into an immutable snapshot, and drains on the way out.
+package proxy
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/proxy/internal/upstream"
+	"github.com/sluice/sluice/router"
+)
+
+// Proxy is a running reverse proxy. It listens once the file source has published.
+type Proxy struct {
+	log      *slog.Logger
+	sources  []route.Source
+	backends *upstream.Registry
+	synced   atomic.Bool // every source has published
+	leaving  atomic.Bool
+
+	// closing ends the connections that have outlasted the drain.
+	closing context.Context //nolint:containedctx // spans the listeners, not a call
+	close   context.CancelFunc
+	serving sync.WaitGroup
+
+	mu        sync.Mutex
+	states    map[route.Source]route.State
+	snapshot  *snapshot
+	listeners map[binding]*listener
+	stopped   bool
+}
+
+// New returns a proxy that is ready once each of the sources has published.
+func New(log *slog.Logger, sources ...route.Source) *Proxy {
+	p := &Proxy{
+		log:       log,
+		sources:   sources,
+		backends:  upstream.NewRegistry(log),
+		states:    map[route.Source]route.State{},
+		snapshot:  &snapshot{server: &route.Server{}},
+		listeners: map[binding]*listener{},
+	}
+	p.closing, p.close = context.WithCancel(context.Background())
+	return p
+}
+
+// Publish makes state the live state of its source. If an address cannot be
+// opened, it returns the error and changes nothing.
+func (p *Proxy) Publish(source route.Source, state route.State) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closing.Err() != nil {
+		return nil
+	}
+	states := maps.Clone(p.states)
+	states[source] = state
+	server := states[route.File].Server
+	if server == nil {
+		server = p.snapshot.server
+	}
+	merged := router.Merge(states)
+	if !p.stopped {
+		if err := p.open(bindings(server, merged)); err != nil {
+			return err
+		}
+	}
+
+	previous := p.snapshot
+	p.states, p.snapshot = states, p.compile(server, states, merged)
+	p.swap()
+	p.backends.Prune(func(id route.BackendID) bool { return p.snapshot.balancers[id] != nil })
+	p.logNews(previous)
+	if len(states) == len(p.sources) && !p.synced.Swap(true) {
+		p.log.Info("ready")
+	}
+	return nil
+}
+
+// Ready reports whether the proxy should be sent traffic.
+func (p *Proxy) Ready() bool { return p.synced.Load() && !p.leaving.Load() }
+
+// Shutdown turns unready, serves on for the shutdown delay, stops accepting and
+// waits for the requests in flight. The drain timeout, or ctx, ends what is left.
+func (p *Proxy) Shutdown(ctx context.Context) {
+	p.leaving.Store(true)
+	p.mu.Lock()
+	server := p.snapshot.server
+	p.mu.Unlock()
+	p.log.Info("draining", "delay", server.ShutdownDelay.String(), "timeout", server.DrainTimeout.String())
+	select {
+	case <-time.After(server.ShutdownDelay):
+	case <-ctx.Done():
+	}
+
+	p.mu.Lock()
+	p.stopped = true
+	p.retire(func(binding) bool { return true })
+	p.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(ctx, server.DrainTimeout)
+	defer cancel()
+	context.AfterFunc(ctx, p.close)
+	p.serving.Wait()
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.close()
+	p.backends.Close()
+}

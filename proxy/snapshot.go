@@ -1,0 +1,131 @@
+package proxy
+
+import (
+	"crypto/tls"
+	"reflect"
+	"strings"
+	"sync"
+
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/proxy/internal/upstream"
+	"github.com/sluice/sluice/tls/certs"
+)
+
+// snapshot is everything that is served at one time. It never changes once built.
+type snapshot struct {
+	server *route.Server
+	tables map[binding]*table
+	merged route.Merged
+	// problems holds those of each source, and those found while compiling its hosts.
+	problems map[route.Source][]route.Problem
+
+	// The next snapshot reuses from these what has not changed.
+	hosts        map[hostKey]*host
+	balancers    map[route.BackendID]*upstream.Balancer
+	certificates map[certificateKey]*tls.Certificate
+	fallback     func() (*tls.Certificate, error)
+}
+
+// hostKey identifies a host from one state of its source to the next.
+type hostKey struct {
+	source       route.Source
+	name, listen string
+}
+
+func keyOf(site route.Site) hostKey {
+	return hostKey{site.Source, site.Host.Name, strings.Join(site.Host.Listen, " ")}
+}
+
+// compile builds the next snapshot, and brings the backends in line with it.
+func (p *Proxy) compile(server *route.Server, states map[route.Source]route.State, merged route.Merged) *snapshot {
+	previous := p.snapshot
+	s := &snapshot{
+		server:       server,
+		merged:       merged,
+		problems:     map[route.Source][]route.Problem{},
+		hosts:        make(map[hostKey]*host, len(previous.hosts)),
+		balancers:    make(map[route.BackendID]*upstream.Balancer, len(previous.balancers)),
+		certificates: make(map[certificateKey]*tls.Certificate, len(previous.certificates)),
+		fallback:     previous.fallback,
+	}
+	if s.fallback == nil {
+		s.fallback = sync.OnceValues(func() (*tls.Certificate, error) { return certs.SelfSigned() })
+	}
+	for source, state := range states {
+		s.problems[source] = append(s.problems[source], state.Problems...)
+	}
+
+	// Changed hosts go first, because their backends must be forked, not changed in place.
+	var unchanged []route.Site
+	for _, site := range merged.Sites {
+		old := previous.hosts[keyOf(site)]
+		if old != nil && (old.spec == site.Host || reflect.DeepEqual(old.spec, site.Host)) {
+			unchanged = append(unchanged, site)
+		} else {
+			s.addHost(site, nil, p.balancerFor(s, states[site.Source], true), previous)
+		}
+	}
+	for _, site := range unchanged {
+		s.addHost(site, previous.hosts[keyOf(site)], p.balancerFor(s, states[site.Source], false), previous)
+	}
+	s.tables = p.buildTables(s)
+	return s
+}
+
+// balancerFor returns a lookup that updates each backend the first time that it is asked for.
+func (p *Proxy) balancerFor(s *snapshot, state route.State, fork bool) func(route.BackendID) *upstream.Balancer {
+	return func(id route.BackendID) *upstream.Balancer {
+		balancer, done := s.balancers[id]
+		if spec := state.Backends[id]; !done && spec != nil {
+			balancer = p.backends.Update(id, spec, fork)
+			s.balancers[id] = balancer
+		}
+		return balancer
+	}
+}
+
+// addHost compiles a site's host, unless old is compiled from an equal one and its balancers still stand.
+func (s *snapshot) addHost(site route.Site, old *host, balancer func(route.BackendID) *upstream.Balancer, previous *snapshot) {
+	key := keyOf(site)
+	if s.hosts[key] != nil {
+		return // under another of its names
+	}
+	h := old
+	if h == nil || !h.uses(balancer) {
+		h = compileHost(site.Host, balancer, previous.certificates)
+	}
+	s.hosts[key] = h
+	if h.certificate != nil {
+		s.certificates[h.certificateKey] = h.certificate
+	}
+	if len(h.problems) > 0 {
+		s.problems[site.Source] = append(s.problems[site.Source], h.problems...)
+	}
+}
+
+func (p *Proxy) buildTables(s *snapshot) map[binding]*table {
+	tables := map[binding]*table{}
+	tableFor := func(b binding) *table {
+		if tables[b] == nil {
+			tables[b] = &table{server: s.server, fallback: s.fallback, synced: &p.synced}
+			if https := p.listeners[binding{s.server.HTTPSAddress, true}]; https != nil && https.port() != "443" {
+				tables[b].httpsPort = ":" + https.port()
+			}
+		}
+		return tables[b]
+	}
+	shared := serverBindings(s.server)
+	for _, b := range shared {
+		tableFor(b)
+	}
+	for _, site := range s.merged.Sites {
+		where := shared
+		if len(site.Host.Listen) > 0 {
+			where = ownBindings(site.Host)
+		}
+		for _, b := range where {
+			tableFor(b).add(site.Name, s.hosts[keyOf(site)], b.tls)
+		}
+	}
+	return tables
+}
