@@ -1,0 +1,29 @@
+// Sluice is a reverse proxy with an embedded Kubernetes ingress controller.
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+const defaultConfig = "config.hcl"
+
+func main() {
+	root := &cobra.Command{
+		Use:           "sluice",
+		Short:         "A reverse proxy with an embedded Kubernetes ingress controller",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see %q", err, cmd.CommandPath()+" --help")
+	})
+	root.AddCommand(newRunCommand(), newCheckCommand(), newVersionCommand())
+	if err := root.Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", strings.TrimPrefix(strings.TrimSpace(err.Error()), "error: "))
+		os.Exit(1)
+	}
+}
