@@ -1,0 +1,144 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+)
+
+// The wait between two attempts doubles from the first to the last of these.
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 3 * time.Second
+)
+
+var errNoAnswer = errors.New("the connection timed out or was closed")
+
+// feed lists and watches one resource for an informer, and knows why it cannot.
+//
+// It waits out an outage itself. An informer would keep that to itself, back off
+// for up to a minute, and in part of that time not even stop when told to.
+type feed struct {
+	client    *rest.RESTClient
+	resource  string
+	namespace string
+	notify    func()
+
+	mu      sync.Mutex
+	failure string
+}
+
+func (f *feed) request(options metav1.ListOptions) *rest.Request {
+	return f.client.Get().Namespace(f.namespace).Resource(f.resource).VersionedParams(&options, metav1.ParameterCodec).MaxRetries(0)
+}
+
+func (f *feed) list(ctx context.Context, options metav1.ListOptions) (list runtime.Object, err error) {
+	err = f.persist(ctx, func() (err error) {
+		list, err = f.request(options).Do(ctx).Get()
+		return err
+	})
+	return list, err
+}
+
+func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (events watch.Interface, err error) {
+	options.Watch = true
+	err = f.persist(ctx, func() (err error) {
+		events, err = f.request(options).Watch(ctx)
+		// client-go passes a request that got no answer off as a watch without events.
+		if _, open := events.(*watch.StreamWatcher); err == nil && !open {
+			return errNoAnswer
+		}
+		return err
+	})
+	return events, err
+}
+
+// persist repeats a request until it is answered, unless the informer must change it first.
+func (f *feed) persist(ctx context.Context, send func() error) error {
+	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+		err := send()
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err == nil:
+			f.setFailure("")
+			return nil
+		case isAnswer(err) && !isTemporaryRefusal(err):
+			return err
+		}
+		f.setFailure(f.explain(err))
+		retryAfter, _ := apierrors.SuggestsClientDelay(err)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(wait.Jitter(max(delay, time.Duration(retryAfter)*time.Second), 0.5)):
+		}
+	}
+}
+
+// gaveUp hears of the errors after which the informer starts over.
+func (f *feed) gaveUp(ctx context.Context, _ *cache.Reflector, err error) {
+	// An expired resource version is the server's ordinary way to ask for a new list.
+	if ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+		f.setFailure(f.explain(err))
+	}
+}
+
+func isAnswer(err error) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status)
+}
+
+// isTemporaryRefusal includes 401 and 403: tokens are renewed, and roles are granted late.
+func isTemporaryRefusal(err error) bool {
+	return apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) || apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err)
+}
+
+// explain gives one outage the same words in every feed and at every attempt.
+func (f *feed) explain(err error) string {
+	switch {
+	case apierrors.IsUnauthorized(err):
+		return "does not accept Sluice's credentials: renew the token or the certificate"
+	case apierrors.IsForbidden(err):
+		return fmt.Sprintf("refuses to show %s (%v): let Sluice's account list and watch them", f, err)
+	case isAnswer(err):
+		return fmt.Sprintf("fails to show %s (%v): check the API server's health", f, err)
+	}
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	return fmt.Sprintf("cannot be reached (%v): check that it runs, and that the network lets Sluice through", err)
+}
+
+func (f *feed) String() string {
+	if f.namespace == metav1.NamespaceAll {
+		return f.resource
+	}
+	return f.resource + " in namespace " + f.namespace
+}
+
+func (f *feed) setFailure(failure string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.failure != failure {
+		f.failure = failure
+		f.notify()
+	}
+}
+
+func (f *feed) lastFailure() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.failure
+}
