@@ -52,14 +52,23 @@ func checkOptionalAddress(setting, address string) error {
 
 // CheckListenAddress accepts "host:port" and ":port". Port 0 asks for any free one.
 func CheckListenAddress(setting, address string) error {
-	_, port, err := net.SplitHostPort(address)
+	host, port, err := net.SplitHostPort(address)
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
-	if err != nil {
+	if err != nil || host != "" && !namesOneHost(host) {
 		return invalid(setting, `must be an address with a port, such as ":8080" or "127.0.0.1:8080", not %q`, address)
 	}
 	return nil
+}
+
+// namesOneHost accepts an IP address, with its zone, or a host name that is no wildcard.
+func namesOneHost(text string) bool {
+	if _, err := netip.ParseAddr(text); err == nil {
+		return true
+	}
+	name, err := ParseHostName(text)
+	return err == nil && !strings.Contains(name, "*")
 }
 
 // Network is a range of addresses, written as a CIDR prefix or as one address.

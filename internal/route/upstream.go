@@ -62,6 +62,8 @@ func (t *UpstreamTLS) Validate() error {
 		return invalid("pem", "needs its private key: set key too")
 	case t.PEM == "" && t.Key != "":
 		return invalid("key", "needs its certificate: set pem too")
+	case t.ServerName != "" && !namesOneHost(t.ServerName):
+		return invalid("server_name", `must be a host name, such as "app.internal", not %q`, t.ServerName)
 	}
 	return nil
 }
@@ -75,6 +77,10 @@ func ParseUpstream(text string) (Upstream, error) {
 			return Upstream{}, fmt.Errorf(`upstream %q names no socket: write "unix:/run/app.sock"`, text)
 		}
 		return upstream, nil
+	}
+	// First, so that no later message quotes a password.
+	if at := strings.LastIndexByte(text, '@'); at >= 0 {
+		return Upstream{}, fmt.Errorf("upstream %q can have no user or password: requests keep their own", "…"+text[at:])
 	}
 	scheme, rest, explicit := strings.Cut(text, "://")
 	if !explicit {
@@ -91,11 +97,11 @@ func ParseUpstream(text string) (Upstream, error) {
 		return Upstream{}, fmt.Errorf(`upstream %q: the scheme %q is not supported: use "http://", "https://", "h2c://" or "unix:"`, text, scheme)
 	}
 	u, err := url.Parse("//" + rest)
-	if err != nil || !explicit && u.Port() == "" || strings.Count(u.Host, ":") > 1 && u.Host[0] != '[' {
+	if err != nil || u.Host == "" || !explicit && u.Port() == "" || strings.Count(u.Host, ":") > 1 && u.Host[0] != '[' {
 		return Upstream{}, fmt.Errorf(`upstream %q needs a host and a port, such as "app:8080" or "[::1]:8080"`, text)
 	}
-	if u.User != nil || strings.TrimSuffix(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
-		return Upstream{}, fmt.Errorf("upstream %q can have no user, path or query: requests keep their own", u.Redacted()[2:])
+	if strings.TrimSuffix(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
+		return Upstream{}, fmt.Errorf("upstream %q can have no path or query: requests keep their own", text)
 	}
 	port, err := strconv.ParseUint(cmp.Or(u.Port(), defaultPort), 10, 16)
 	if err != nil || port == 0 {
