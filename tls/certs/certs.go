@@ -57,7 +57,7 @@ func ClientConfig(t route.UpstreamTLS) (*tls.Config, error) {
 	config := &tls.Config{
 		MinVersion:         tls.VersionTLS12,
 		ServerName:         t.ServerName,
-		InsecureSkipVerify: t.InsecureSkipVerify, //nolint:gosec // The operator asked for it by this name.
+		InsecureSkipVerify: t.InsecureSkipVerify,
 	}
 	if t.CA != "" {
 		roots, err := parseCertificates(t.CA)
