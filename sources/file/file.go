@@ -142,17 +142,17 @@ func (f *follower) step() {
 		f.settle.Reset(f.pace.quiet)
 		return
 	}
-	if f.seen.Stale() {
-		f.restart()
-		return
-	}
+	// In this order, a writer that finishes between the two checks fails the second.
 	unfinished := f.unfinished()
 	switch {
 	case unfinished != nil && time.Since(f.loaded.at) < f.pace.patience:
 		f.settle.Reset(f.pace.quiet)
 		return
+	case f.seen.Stale():
+		f.restart()
+		return
 	case unfinished != nil:
-		f.live.reject(failure{err: unfinished, inputs: f.seen, passing: true}, f.forced)
+		f.live.reject(*unfinished, f.forced)
 	case f.loaded.err != nil:
 		f.live.reject(failure{err: f.loaded.err, inputs: f.seen}, f.forced)
 	default:
@@ -173,16 +173,18 @@ func (f *follower) load() {
 }
 
 // unfinished looks for the signs of a half-written file that may still be valid HCL.
-func (f *follower) unfinished() error {
+func (f *follower) unfinished() *failure {
 	if f.forced {
 		return nil
 	}
 	for _, change := range f.seen.Since(f.live.config.Inputs) {
 		switch {
 		case f.watcher.beingWritten(change.Path):
-			return fmt.Errorf("%q is still open for writing: close it, or send SIGHUP to apply it as it is", change.Path)
+			err := fmt.Errorf("%q is still open for writing: close it, or send SIGHUP to apply it as it is", change.Path)
+			return &failure{err: err, inputs: f.seen, passing: true}
 		case change.Emptied:
-			return fmt.Errorf("%q has become empty, as after a failed write: write it again, or send SIGHUP to apply it as it is", change.Path)
+			err := fmt.Errorf("%q has become empty, as after a failed write: write it again, or send SIGHUP to apply it as it is", change.Path)
+			return &failure{err: err, inputs: f.seen}
 		}
 	}
 	return nil
