@@ -38,7 +38,7 @@ func (r *report) parse(filename, text string) hcl.Body {
 			continue
 		}
 		reported[at.Start.Line] = true
-		if char, _ := utf8.DecodeRuneInString(r.text(at)); diagnostic.Summary == "Invalid character" && char >= utf8.RuneSelf {
+		if char, _ := utf8.DecodeRuneInString(r.text(at)); diagnostic.Summary == "Invalid character" && (char < ' ' || char > '~') {
 			diagnostic.Summary += fmt.Sprintf(" %U", char) // it may be invisible
 		}
 		r.add(diagnostic, at)
