@@ -60,7 +60,9 @@ func (s *Source) Run(ctx context.Context, publish sources.Publish) error {
 		return fmt.Errorf("kubernetes: %w", err)
 	}
 	var group sync.WaitGroup
-	group.Go(func() { mirror.Run(ctx) })
+	// client-go abandons a list when ctx ends, so that list must not read the process's logger.
+	logger := klog.Background()
+	group.Go(func() { mirror.Run(klog.NewContext(ctx, logger)) })
 	if s.awaitSync(ctx, mirror) {
 		s.follow(ctx, mirror.Changed(), func() route.State { return s.state(mirror) }, publish)
 	}
