@@ -47,7 +47,10 @@ func New(t testing.TB) *Sluice { return &Sluice{Dir: t.TempDir(), t: t} }
 func (s *Sluice) Start(config ...string) *Sluice {
 	s.t.Helper()
 	s.WriteConfig(config...)
-	return s.Run("run")
+	s.Run("run")
+	// This may follow "ready", and must not be taken for the outcome of a reload.
+	s.AwaitLog("configuration applied")
+	return s
 }
 
 // Run starts the program with those arguments, and waits until it is ready.

@@ -50,10 +50,15 @@ func (s *Stream) send(m Message) error {
 	if err := s.codec.writeHead(m, false); err != nil {
 		return err
 	}
-	if _, err := io.WriteString(s, m.Body); err != nil {
+	return s.Finish(m.Body, m.Trailers...)
+}
+
+// Finish sends the rest of the body, and ends it.
+func (s *Stream) Finish(rest string, trailers ...string) error {
+	if _, err := io.WriteString(s, rest); err != nil {
 		return err
 	}
-	return s.codec.writeEnd(m.Trailers)
+	return s.codec.writeEnd(trailers)
 }
 
 // Begin sends a head whose body follows, of unknown length unless a field gives it.
