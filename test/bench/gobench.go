@@ -1,0 +1,62 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The units of `go test -benchmem`.
+const (
+	nsPerOp     = "ns/op"
+	bytesPerOp  = "B/op"
+	allocsPerOp = "allocs/op"
+)
+
+// goResult holds the figures of a benchmark or sub-benchmark by unit, one for each round.
+type goResult struct {
+	name    string
+	figures map[string][]float64
+}
+
+func (tb *testbed) runGoBenchmark(ctx context.Context, b goBenchmark, rounds int) ([]goResult, error) {
+	log.Printf("running %s in %s", b.name, b.pkg)
+	output, err := tb.goTool(ctx, "test", "-run=^$", "-bench=^"+b.name+"$", "-benchmem",
+		fmt.Sprintf("-count=%d", rounds), fmt.Sprintf("-exec=taskset -c %d", tb.proxyCore), b.pkg)
+	if err != nil {
+		return nil, err
+	}
+	return parseGoBenchmarks(output)
+}
+
+// parseGoBenchmarks reads lines of a name, a count, and pairs of a figure and its unit.
+// It refuses a result that it cannot read, which might be the one to miss a target.
+func parseGoBenchmarks(output string) ([]goResult, error) {
+	var results []goResult
+	for line := range strings.Lines(output) {
+		fields := strings.Fields(line)
+		if !strings.HasPrefix(line, "Benchmark") || len(fields) == 1 {
+			continue
+		}
+		at := slices.IndexFunc(results, func(r goResult) bool { return r.name == fields[0] })
+		if at < 0 {
+			at, results = len(results), append(results, goResult{fields[0], map[string][]float64{}})
+		}
+		for _, unit := range []string{nsPerOp, bytesPerOp, allocsPerOp} {
+			figure, err := strconv.ParseFloat(fields[max(slices.Index(fields, unit)-1, 0)], 64)
+			if err != nil {
+				return nil, fmt.Errorf("no %s in %q: a benchmark must print nothing of its own", unit, line)
+			}
+			results[at].figures[unit] = append(results[at].figures[unit], figure)
+		}
+	}
+	if len(results) == 0 {
+		return nil, fmt.Errorf("no benchmark ran:\n%s", output)
+	}
+	return results, nil
+}

@@ -1,0 +1,128 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// sample is one contender's round.
+type sample struct {
+	requests          int
+	elapsed, cpu, p99 time.Duration
+}
+
+// samples holds each contender's rounds in order, by its name.
+type samples map[string][]sample
+
+// metric is a figure of a sample.
+type metric struct {
+	name string
+	of   func(sample) float64
+}
+
+func requestsPerCPUSecond() metric {
+	return metric{"requests per CPU second", func(s sample) float64 { return float64(s.requests) / s.cpu.Seconds() }}
+}
+
+func cpuPerRequest() metric {
+	return metric{"CPU µs per request", func(s sample) float64 { return s.cpu.Seconds() * 1e6 / float64(s.requests) }}
+}
+
+func requestsPerSecond() metric {
+	return metric{"requests per second", func(s sample) float64 { return float64(s.requests) / s.elapsed.Seconds() }}
+}
+
+func p99() metric {
+	return metric{"p99 in ms", func(s sample) float64 { return s.p99.Seconds() * 1e3 }}
+}
+
+func (m metric) median(rounds []sample) float64 {
+	var figures []float64
+	for _, s := range rounds {
+		figures = append(figures, m.of(s))
+	}
+	return median(figures)
+}
+
+// ratios divides each round of a by the same round of b.
+func (m metric) ratios(a, b []sample) []float64 {
+	var ratios []float64
+	for round := range min(len(a), len(b)) {
+		ratios = append(ratios, m.of(a[round])/m.of(b[round]))
+	}
+	return ratios
+}
+
+func median(figures []float64) float64 {
+	sorted := slices.Sorted(slices.Values(figures))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+type relation string
+
+const (
+	atLeast relation = "at least"
+	atMost  relation = "at most"
+	under   relation = "under"
+)
+
+// bound is what a figure must be.
+type bound struct {
+	relation relation
+	limit    float64
+}
+
+func (b bound) String() string { return fmt.Sprintf("%s %g", b.relation, b.limit) }
+
+func (b bound) judge(figure float64) outcome {
+	if b.relation == atLeast && figure >= b.limit ||
+		b.relation == atMost && figure <= b.limit ||
+		b.relation == under && figure < b.limit {
+		return met
+	}
+	return missed
+}
+
+type outcome string
+
+const (
+	met    outcome = "met"
+	missed outcome = "missed"
+	// notRun is for a target whose contender -proxies left out.
+	notRun outcome = "not run"
+)
+
+// verdict is a row of the table of targets.
+type verdict struct {
+	subject, target, measured string
+	outcome                   outcome
+}
+
+func (t ratioTarget) judge(comparison string, results samples) verdict {
+	v := verdict{
+		subject: fmt.Sprintf("%s: %s ÷ %s, %s", comparison, t.of.name, t.to.name, t.metric.name),
+		target:  t.bound.String() + "×",
+		outcome: notRun,
+	}
+	if ratios := t.metric.ratios(results[t.of.name], results[t.to.name]); len(ratios) > 0 {
+		ratio := median(ratios)
+		v.measured, v.outcome = fmt.Sprintf("%.3f×", ratio), t.bound.judge(ratio)
+	}
+	return v
+}
+
+func (b goBenchmark) judge(results []goResult) verdict {
+	var worst float64
+	for _, r := range results {
+		worst = max(worst, median(r.figures[b.unit]))
+	}
+	return verdict{
+		subject:  b.name + ", worst case",
+		target:   fmt.Sprintf("%s %s", b.bound, b.unit),
+		measured: fmt.Sprintf("%.6g %s", worst, b.unit),
+		outcome:  b.bound.judge(worst),
+	}
+}

@@ -1,0 +1,64 @@
+//go:build linux
+
+package main
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// rounds returns a sample of one CPU second for each count of requests.
+func rounds(requests ...int) []sample {
+	var all []sample
+	for _, n := range requests {
+		all = append(all, sample{requests: n, cpu: time.Second, elapsed: 2 * time.Second, p99: 1500 * time.Microsecond})
+	}
+	return all
+}
+
+func TestMedian(t *testing.T) {
+	assert.InDelta(t, 4, median([]float64{4}), 0)
+	assert.InDelta(t, 2, median([]float64{90, 1, 2}), 0)
+	assert.InDelta(t, 2.5, median([]float64{90, 1, 3, 2}), 0)
+}
+
+func TestBoundsAtTheirLimit(t *testing.T) {
+	for relation, want := range map[relation][]outcome{
+		atLeast: {missed, met, met, missed},
+		atMost:  {met, met, missed, missed},
+		under:   {met, missed, missed, missed},
+	} {
+		b := bound{relation, 2}
+		assert.Equal(t, want, []outcome{b.judge(1.99), b.judge(2), b.judge(2.01), b.judge(math.NaN())}, relation)
+	}
+}
+
+func TestRatiosAreTakenWithinRounds(t *testing.T) {
+	target := ratioTarget{requestsPerCPUSecond(), contender{name: "a"}, contender{name: "b"}, bound{atLeast, 0.85}}
+	// The ratio of the medians would be 1.
+	results := samples{"a": rounds(80, 200, 240), "b": rounds(100, 200, 300)}
+	assert.Equal(t, verdict{"plain: a ÷ b, requests per CPU second", "at least 0.85×", "0.800×", missed}, target.judge("plain", results))
+
+	target.of, target.to = target.to, target.of
+	assert.Equal(t, met, target.judge("plain", results).outcome)
+
+	delete(results, "b")
+	assert.Equal(t, notRun, target.judge("plain", results).outcome)
+}
+
+func TestWorstSubBenchmarkDecides(t *testing.T) {
+	b := goBenchmark{name: "BenchmarkLookup", unit: nsPerOp, bound: bound{under, 300}}
+	fast := goResult{"exact", map[string][]float64{nsPerOp: {90, 900, 80}}}
+	slow := goResult{"wildcard", map[string][]float64{nsPerOp: {310, 290, 320}}}
+	assert.Equal(t, met, b.judge([]goResult{fast}).outcome)
+	assert.Equal(t, verdict{"BenchmarkLookup, worst case", "under 300 ns/op", "310 ns/op", missed}, b.judge([]goResult{slow, fast}))
+}
+
+func TestComparisonTable(t *testing.T) {
+	c := comparison{name: "plain", contenders: []contender{{name: "a"}, {name: "b"}}}
+	table := comparisonSection(c, samples{"a": rounds(40000, 50000, 60000), "b": rounds(20000, 20000, 20000)})
+	assert.Contains(t, table, "| a | 20.0 | 25000 | 1.50 |  |\n| b | 50.0 | 10000 | 1.50 | 2.50× (2.00–3.00) |\n")
+}

@@ -1,0 +1,85 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func setupSection(rows [][]string, s schedule) string {
+	method := fmt.Sprintf("Figures are medians. Rounds: %d, of about %s for each proxy. The proxy has one core; "+
+		"the load generator and the backend share another.", s.rounds, s.duration)
+	return section("Setup", method, []string{"Part", "Model or version"}, rows)
+}
+
+func comparisonSection(c comparison, results samples) string {
+	first, efficiency := c.contenders[0].name, requestsPerCPUSecond()
+	var rows [][]string
+	for _, contender := range c.contenders {
+		rounds, ratio := results[contender.name], ""
+		if contender.name != first {
+			ratios := efficiency.ratios(results[first], rounds)
+			ratio = fmt.Sprintf("%.2f× (%.2f–%.2f)", median(ratios), slices.Min(ratios), slices.Max(ratios))
+		}
+		rows = append(rows, []string{
+			contender.name,
+			fmt.Sprintf("%.1f", cpuPerRequest().median(rounds)),
+			fmt.Sprintf("%.0f", requestsPerSecond().median(rounds)),
+			fmt.Sprintf("%.2f", p99().median(rounds)),
+			ratio,
+		})
+	}
+	head := []string{
+		"Proxy", cpuPerRequest().name, requestsPerSecond().name, p99().name,
+		fmt.Sprintf("%s ÷ this, %s (range)", first, efficiency.name),
+	}
+	return section(c.name, c.workload.String(), head, rows)
+}
+
+func (w workload) String() string {
+	text := fmt.Sprintf("%s, %d connections", w.generator().binary, w.connections)
+	if w.http2 {
+		text += fmt.Sprintf(" of %d streams", w.streams)
+	}
+	text += fmt.Sprintf(", replies of %d bytes", w.replySize)
+	if w.tls {
+		text += ", ECDSA P-256, " + cipher
+	}
+	return text + "."
+}
+
+func goSection(b goBenchmark, results []goResult) string {
+	units := []string{nsPerOp, bytesPerOp, allocsPerOp}
+	var rows [][]string
+	for _, r := range results {
+		row := []string{r.name}
+		for _, unit := range units {
+			row = append(row, fmt.Sprintf("%.6g", median(r.figures[unit])))
+		}
+		rows = append(rows, row)
+	}
+	return section(b.name, fmt.Sprintf("In `%s`, on one core.", b.pkg), append([]string{"Case"}, units...), rows)
+}
+
+func targetSection(verdicts []verdict) string {
+	if len(verdicts) == 0 {
+		return ""
+	}
+	var rows [][]string
+	for _, v := range verdicts {
+		rows = append(rows, []string{v.subject, v.target, v.measured, string(v.outcome)})
+	}
+	return section("Targets", "A ratio is the median of the ratios within each round.", []string{"What", "Target", "Measured", "Result"}, rows)
+}
+
+// section returns a heading, a paragraph and a table in Markdown.
+func section(title, text string, head []string, rows [][]string) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "## %s\n\n%s\n\n", title, text)
+	for _, row := range append([][]string{head, slices.Repeat([]string{"---"}, len(head))}, rows...) {
+		fmt.Fprintf(&out, "| %s |\n", strings.Join(row, " | "))
+	}
+	return out.String() + "\n"
+}

@@ -1,0 +1,16 @@
+{{block "settings" .}}{{end}}
+
+host "{{.Listen.Addr}}" {
+  listen = ["{{.Listen}}"]
+  {{- if .TLS}}
+  certificate {
+    pem = "{{.Certificate}}"
+    key = "{{.Key}}"
+  }
+  {{- end}}
+
+  location "/" {
+    {{block "location" .}}{{end}}
+    upstream "{{.Backend}}" {}
+  }
+}

@@ -1,0 +1,4 @@
+{{define "settings"}}
+experimental:
+  fastProxy: {}
+{{end}}
