@@ -107,6 +107,22 @@ func TestClientThatLeavesCancelsTheUpstreamRequest(t *testing.T) {
 	})
 }
 
+func TestAbortSparesTheStreamsThatShareAnUpstreamConnection(t *testing.T) {
+	t.Parallel()
+	harness.Pairs{Upstreams: http2Only()}.Run(t, func(t *testing.T, p *harness.Pair) {
+		staying := p.Client.Send(wire.Message{Method: "POST"})
+		stayingAtOrigin := p.Origin.Next()
+		leaving := p.Redial().Begin(wire.Message{Method: "POST"})
+		leavingAtOrigin := p.Origin.Next()
+		require.Same(t, stayingAtOrigin.Conn, leavingAtOrigin.Conn)
+
+		leaving.Conn.Hangup()
+		leavingAtOrigin.ExpectBroken()
+		stayingAtOrigin.Send(ok("spared"))
+		assert.Equal(t, "spared", staying.Reply().Body)
+	})
+}
+
 // Watching a slow request's client must not swallow its next request, nor take it for a goodbye.
 func TestRequestPipelinedBehindASlowOneIsKept(t *testing.T) {
 	t.Parallel()

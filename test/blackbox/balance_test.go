@@ -164,7 +164,7 @@ func TestRequestsInFlightAreCapped(t *testing.T) {
 
 func TestEveryOutcomeFreesItsPlaceInFlight(t *testing.T) {
 	t.Parallel()
-	harness.Pairs{Location: "max_in_flight = 1"}.Run(t, func(t *testing.T, p *harness.Pair) {
+	harness.Pairs{Location: "max_in_flight = 1"}.Run(t, func(_ *testing.T, p *harness.Pair) {
 		for _, end := range []func(call, up *wire.Stream){
 			func(call, up *wire.Stream) {
 				up.Abort()

@@ -45,7 +45,7 @@ func TestMistakeInTheConfigurationIsExplained(t *testing.T) {
 		want   []string
 	}{
 		"syntax":            {site(`balance = `), []string{"config.hcl:3"}},
-		"misspelt setting":  {site(`balanse = "hash"`, upstream), []string{"config.hcl:3", "| balanse =", `"balance"`}},
+		"misspelt setting":  {site(`ballance = "hash"`, upstream), []string{"config.hcl:3", "| ballance =", `"balance"`}},
 		"misspelt block":    {site(`upstraem "127.0.0.1:1" {}`), []string{"config.hcl:3", "upstraem", `"upstream"`}},
 		"unknown value":     {site(`balance = "random"`, upstream), []string{"config.hcl:3", `balance = "random"`, "round_robin"}},
 		"bad duration":      {site(`timeouts { idle = "soon" }`, upstream), []string{"config.hcl:3", "soon"}},

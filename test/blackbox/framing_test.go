@@ -186,7 +186,7 @@ func TestPipelinedRequestsAreAnsweredInOrder(t *testing.T) {
 func TestUnreadBodyIsNeverTakenForARequest(t *testing.T) {
 	t.Parallel()
 	own := harness.Location("/own", harness.Respond("own"))
-	harness.Pairs{Clients: http1Clients(), Upstreams: []wire.Protocol{wire.HTTP1}, Host: own}.Run(t, func(t *testing.T, p *harness.Pair) {
+	harness.Pairs{Clients: http1Clients(), Upstreams: []wire.Protocol{wire.HTTP1}, Host: own}.Run(t, func(_ *testing.T, p *harness.Pair) {
 		hidden := "GET /hidden HTTP/1.1\r\nHost: " + p.Host + "\r\n\r\n"
 		for _, request := range []wire.Message{
 			{Method: "POST", Target: "/own", Body: hidden},

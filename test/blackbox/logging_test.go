@@ -47,7 +47,7 @@ func TestLogLevelChangesWithoutARestart(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, harness.Site("app.test", harness.Respond("loud")))
 	s.WriteConfig(harness.Block("logging", `format = "json"`, `level = "error"`), harness.Site("app.test", harness.Respond("quiet")))
-	awaitBody(t, s, "app.test/", "quiet")
+	awaitBody(t, s, "quiet")
 	s.AwaitLogAfter(func() { s.WriteConfig("invalid") }, "configuration not applied")
 
 	s.Signal(syscall.SIGTERM)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,9 +15,9 @@ import (
 	"github.com/sluice/sluice/test/internal/wire"
 )
 
-func awaitBody(t *testing.T, s *harness.Sluice, url, body string) {
+func awaitBody(t *testing.T, s *harness.Sluice, body string) {
 	t.Helper()
-	harness.Await(t, url+" answers "+body, func() bool { return s.Get(url).Body == body })
+	harness.Await(t, "app.test answers "+body, func() bool { return s.Get("app.test/").Body == body })
 }
 
 func TestReloadLosesNoRequest(t *testing.T) {
@@ -48,14 +49,21 @@ func TestRequestInFlightOutlivesItsRoute(t *testing.T) {
 		c.finish(t)
 		assert.Equal(t, "new", c.client.Get("/").Body)
 	}
-	for _, c := range calls {
-		if c.up.Got.Version != wire.H2C.Version() {
-			harness.Await(t, "the pool has ended with its endpoint", func() bool {
-				_, err := c.up.Conn.Write([]byte("\r\n"))
-				return err != nil
-			})
-		}
-	}
+}
+
+func TestPoolEndsWithItsEndpoint(t *testing.T) {
+	t.Parallel()
+	endpoint, origin := harness.Script(t, wire.HTTP1)
+	s := harness.Start(t, harness.Site("app.test", endpoint.HCL()))
+	call := s.Dial(t, wire.HTTP1, "app.test").Send(wire.Message{})
+	up := origin.Next()
+	s.Reconfigure(harness.Site("app.test", named(t, "new")))
+
+	start := time.Now()
+	up.Conn.Put("HTTP/1.1 204 No Content\r\n\r\n")
+	assert.Equal(t, 204, call.Reply().Status)
+	up.Conn.ExpectClosed()
+	assert.Less(t, time.Since(start), 3*time.Second, "the connection was kept until it timed out, after 4 s")
 }
 
 // inFlight is a request whose body is half sent.
@@ -125,11 +133,11 @@ func TestFileIsFollowedHoweverItIsWritten(t *testing.T) {
 	path := s.Path(harness.ConfigFile)
 
 	require.NoError(t, os.WriteFile(path, []byte(config("in place")), 0o600))
-	awaitBody(t, s, "app.test/", "in place")
+	awaitBody(t, s, "in place")
 
 	require.NoError(t, os.Rename(path, path+"~"))
 	require.NoError(t, os.WriteFile(path, []byte("\ufeff"+strings.ReplaceAll(config("by an editor"), "\n", "\r\n")), 0o600))
-	awaitBody(t, s, "app.test/", "by an editor")
+	awaitBody(t, s, "by an editor")
 
 	// Kubernetes swaps a link to a folder, and never touches the file's own link.
 	link := func(target, name string) {
@@ -139,10 +147,10 @@ func TestFileIsFollowedHoweverItIsWritten(t *testing.T) {
 	s.WriteFile("..v1/config.hcl", config("mounted"))
 	link("..v1", "..data")
 	link("..data/config.hcl", harness.ConfigFile)
-	awaitBody(t, s, "app.test/", "mounted")
+	awaitBody(t, s, "mounted")
 	s.WriteFile("..v2/config.hcl", config("swapped"))
 	link("..v2", "..data")
-	awaitBody(t, s, "app.test/", "swapped")
+	awaitBody(t, s, "swapped")
 }
 
 func TestIncludedFilesAreFollowed(t *testing.T) {
@@ -150,10 +158,10 @@ func TestIncludedFilesAreFollowed(t *testing.T) {
 	s := harness.Start(t, `include = ["sites/*.hcl"]`, harness.Site("*", harness.Respond("none")))
 	for _, body := range []string{"added", "changed"} {
 		s.WriteFile("sites/app.hcl", harness.Site("app.test", harness.Respond(body)))
-		awaitBody(t, s, "app.test/", body)
+		awaitBody(t, s, body)
 	}
 	require.NoError(t, os.Remove(s.Path("sites/app.hcl")))
-	awaitBody(t, s, "app.test/", "none")
+	awaitBody(t, s, "none")
 }
 
 func TestInvalidConfigurationChangesNothing(t *testing.T) {
@@ -257,6 +265,6 @@ func TestSettingsThatNeedARestartAreNamed(t *testing.T) {
 		harness.Site("app.test", harness.Respond("new")),
 	)
 	s.AwaitLog("restart needed", `"settings"`, "admin.listen", "logging.format")
-	awaitBody(t, s, "app.test/", "new")
+	awaitBody(t, s, "new")
 	assert.Equal(t, 200, harness.Get(t, s.Admin, s.Admin+"/healthz").Status)
 }

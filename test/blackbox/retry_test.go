@@ -1,7 +1,6 @@
 package blackbox
 
 import (
-	"fmt"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -66,6 +65,8 @@ func TestIdleUpstreamConnectionIsClosedSoon(t *testing.T) {
 		up := p.Origin.Next()
 		up.Conn.Put("HTTP/1.1 204 No Content\r\n\r\n")
 		assert.Equal(t, 204, call.Reply().Status)
+		time.Sleep(4900 * time.Millisecond)
+		p.Probe() // the origin reads no further request from that connection
 		up.Conn.ExpectClosed()
 	})
 }
@@ -73,13 +74,29 @@ func TestIdleUpstreamConnectionIsClosedSoon(t *testing.T) {
 func TestRefusedConnectionIsRetriedForAnyMethod(t *testing.T) {
 	t.Parallel()
 	harness.Pairs{Refusing: 2, Location: `balance = "round_robin"`}.Run(t, func(t *testing.T, p *harness.Pair) {
-		for i := range 4 {
-			request := wire.Message{Method: "POST", Body: fmt.Sprint("order ", i)}
+		// The body is too large to be kept, so none of it may be spent on a failed attempt.
+		request := wire.Message{Method: "POST", Body: noise(65 << 10)}
+		for range 3 {
 			got, reply := p.Exchange(request, ok("placed"))
-			assert.Equal(t, request.Body, got.Body)
+			assertSame(t, request.Body, got.Body)
 			assert.Equal(t, "placed", reply.Body)
 		}
 		p.Probe()
+	})
+}
+
+func TestRefusedStreamIsRetriedForAnyMethod(t *testing.T) {
+	t.Parallel()
+	harness.Pairs{Upstreams: http2Only(), Spare: 1}.Run(t, func(t *testing.T, p *harness.Pair) {
+		call := p.Client.Send(wire.Message{Method: "POST", Body: "order"})
+		first := p.Origin.Next()
+		first.Rest()
+		first.Refuse()
+
+		second := p.Origin.Next()
+		assert.NotEqual(t, upstreamOf(first), upstreamOf(second))
+		second.Send(ok(second.Rest().Body))
+		assert.Equal(t, "order", call.Reply().Body)
 	})
 }
 

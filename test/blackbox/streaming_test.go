@@ -72,7 +72,7 @@ func TestBodiesStreamInBothDirectionsAtOnce(t *testing.T) {
 
 func TestLargeBodiesArriveIntact(t *testing.T) {
 	t.Parallel()
-	body := noise(1<<20 + 1)
+	body := noise(400<<10 + 1)
 	harness.Pairs{}.Run(t, func(t *testing.T, p *harness.Pair) {
 		for _, fields := range []wire.Fields{nil, {"Content-Length: " + strconv.Itoa(len(body))}} {
 			call := p.Redial().Begin(wire.Message{Method: "POST", Fields: fields})

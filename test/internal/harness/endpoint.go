@@ -33,8 +33,7 @@ type Endpoint struct {
 func NewEndpoint(t testing.TB, protocol wire.Protocol) *Endpoint {
 	t.Helper()
 	if protocol == wire.Unix {
-		// The path of a socket holds about 100 bytes, too few for a test's own folder.
-		dir, err := os.MkdirTemp("", "sluice")
+		dir, err := os.MkdirTemp("", "sluice") //nolint:usetesting // a test's own folder is too long for a socket's path
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = os.RemoveAll(dir) })
 		return &Endpoint{Protocol: protocol, Address: filepath.Join(dir, "upstream.sock")}

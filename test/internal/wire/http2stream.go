@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"strconv"
 	"strings"
@@ -80,7 +81,7 @@ func (s *http2Stream) writeHead(m Message, last bool) error {
 			{Name: ":scheme", Value: s.scheme}, {Name: ":path", Value: m.Target},
 		}
 	}
-	if m.Method == "CONNECT" {
+	if m.Method == http.MethodConnect {
 		pseudo = pseudo[:2] // RFC 9113 §8.5
 	}
 	return s.conn.writeFields(s.id, appendFields(pseudo, m.Fields), last)
@@ -157,10 +158,12 @@ func (s *http2Stream) trailers() Fields {
 	return s.trailersIn
 }
 
-func (s *http2Stream) abort() {
+func (s *http2Stream) abort() { s.resetWith(http2.ErrCodeCancel) }
+
+func (s *http2Stream) resetWith(code http2.ErrCode) {
 	s.conn.update(func() { s.reset = errors.New("stream aborted by the test") })
 	// If the connection is gone, so is the stream.
-	_ = s.conn.write(func() error { return s.conn.framer.WriteRSTStream(s.id, http2.ErrCodeCancel) })
+	_ = s.conn.write(func() error { return s.conn.framer.WriteRSTStream(s.id, code) })
 }
 
 func (s *http2Stream) awaitAbort() error {

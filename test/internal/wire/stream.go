@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/net/http2"
 )
 
 // codec is one exchange in one version of HTTP.
@@ -91,6 +92,14 @@ func (s *Stream) SendRaw(text string) {
 
 // Abort gives the exchange up: it resets an HTTP/2 stream, and closes an HTTP/1.1 connection.
 func (s *Stream) Abort() { s.codec.abort() }
+
+// Refuse resets an HTTP/2 stream with the promise that it was not processed (RFC 9113 §8.7).
+func (s *Stream) Refuse() {
+	s.t.Helper()
+	exchange, ok := s.codec.(*http2Stream)
+	require.True(s.t, ok, "the request came over HTTP/1.1")
+	exchange.resetWith(http2.ErrCodeRefusedStream)
+}
 
 // Write sends a piece of the body.
 func (s *Stream) Write(p []byte) (int, error) { return s.codec.Write(p) }
