@@ -39,6 +39,9 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    errcheck:
+      # Text for a person or a client: if it cannot be written, there is nobody to tell.
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     govet:
       enable: [nilness, unusedwrite]
     nolintlint:

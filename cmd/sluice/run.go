@@ -28,7 +28,12 @@ A changed file, or SIGHUP, is applied without losing a request. SIGTERM and
 SIGINT drain the connections and exit; a second one exits at once.`,
 		Example: "  sluice run -c config.hcl\n  sluice run --from :8080 --to app1:3000 --to app2:3000",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 && len(flags.to) == 0 {
+			switch {
+			case (flags.from != "") != flags.withoutFile():
+				return errors.New(`--from and --to go together, as in "sluice run --from :8080 --to app:3000"`)
+			case flags.withoutFile() && cmd.Flags().Changed("config"):
+				return errors.New("--from and --to stand in for a file: leave out either them or -c")
+			case len(args) > 0 && !flags.withoutFile():
 				return fmt.Errorf("unexpected argument %q: name a configuration with -c", args[0])
 			}
 			flags.to = append(flags.to, args...) // "--to a b"
@@ -43,8 +48,6 @@ SIGINT drain the connections and exit; a second one exits at once.`,
 	cmd.Flags().StringVar(&flags.from, "from", "", "serve plain HTTP on this `address` for any host, without a file")
 	cmd.Flags().StringSliceVar(&flags.to, "to", nil, "an `upstream` for --from; may be repeated")
 	cmd.Flags().StringVar(&flags.admin, "admin", "", "open the admin listener on this `address`; the token is the file's, or $SLUICE_ADMIN_TOKEN")
-	cmd.MarkFlagsRequiredTogether("from", "to")
-	cmd.MarkFlagsMutuallyExclusive("from", "config")
 	return cmd
 }
 

@@ -168,6 +168,12 @@ func (p *process) applied(cfg *config.Config) {
 	}
 	p.level.Set(cfg.Logging.Level)
 	if settings := p.adminSettings(cfg); settings != nil && p.admin != nil {
+		// The listener stays where it is until a restart, and there it may need a token.
+		running := config.Admin{Listen: p.adminSettings(p.first).Listen, Token: settings.Token}
+		if err := running.Validate(); err != nil {
+			p.log.Warn("the admin listener keeps its token", "reason", err)
+			return
+		}
 		p.admin.SetToken(settings.Token)
 	}
 }

@@ -68,7 +68,7 @@ func (c *cancellation) Context() context.Context {
 	return c.ctx
 }
 
-func (c *cancellation) reset() {
+func (c *cancellation) resetCancellation() {
 	if c.cancel != nil {
 		c.cancel(nil)
 	}

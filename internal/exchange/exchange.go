@@ -10,6 +10,7 @@ import (
 	"crypto/tls"
 	"net/http"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 )
@@ -166,8 +167,7 @@ func (ex *Exchange) Hold(r Resource) { ex.held = append(ex.held, r) }
 
 // Release lets go of all that is held, newest first. Neither body may be read after it.
 func (ex *Exchange) Release() {
-	for i := len(ex.held) - 1; i >= 0; i-- {
-		r := ex.held[i]
+	for i, r := range slices.Backward(ex.held) {
 		ex.held[i], ex.held = nil, ex.held[:i]
 		r.Release()
 	}
@@ -176,7 +176,7 @@ func (ex *Exchange) Release() {
 // Recycle ends the exchange, and with it the life of every slice borrowed from it.
 func (ex *Exchange) Recycle() {
 	ex.Release()
-	ex.cancellation.reset()
+	ex.resetCancellation()
 	ex.Request.reset()
 	ex.Response.Reset()
 	ex.Client, ex.Peer, ex.Failure = nil, nil, nil

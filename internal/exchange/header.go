@@ -3,7 +3,6 @@ package exchange
 import (
 	"bytes"
 	"iter"
-	"slices"
 
 	"github.com/sluice/sluice/internal/poison"
 )
@@ -129,7 +128,19 @@ func (h *Header) Delete(name string) {
 }
 
 // DeleteFunc removes the fields for which drop returns true.
-func (h *Header) DeleteFunc(drop func(Field) bool) { h.Fields = slices.DeleteFunc(h.Fields, drop) }
+// Unlike [slices.DeleteFunc], it is inlined with drop, which then needs no allocation.
+func (h *Header) DeleteFunc(drop func(Field) bool) {
+	kept := 0
+	for i := range h.Fields {
+		if !drop(h.Fields[i]) {
+			if kept != i {
+				h.Fields[kept] = h.Fields[i]
+			}
+			kept++
+		}
+	}
+	h.Fields = h.Fields[:kept]
+}
 
 // Elements yields the non-empty members of one comma-separated value.
 func Elements(value []byte) iter.Seq[[]byte] { return split(value, ',') }

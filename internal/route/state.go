@@ -6,7 +6,8 @@
 //
 // A field with a `setting` tag is one that users write, under that name. The
 // option "required" refuses its absence, and "file" takes either the name of a
-// file or the file's text, and leaves the text in the field.
+// file or the file's text, and leaves the text in the field. Both "file" and
+// "secret" keep the value out of error messages.
 package route
 
 // Source names where routes come from. Of two that claim a host, the greater wins.

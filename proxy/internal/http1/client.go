@@ -37,14 +37,14 @@ func NewClient(dial wire.Dialer, host string) *Client { return &Client{dial: dia
 // Close closes the idle connections, and the others as their requests end.
 func (c *Client) Close() { c.pool.close() }
 
-// Handle implements [exchange.Handler]. The upstream's faults are a [*wire.Failure].
+// Handle implements [exchange.Handler]. The upstream's faults are a [*wire.UpstreamError].
 func (c *Client) Handle(ex *exchange.Exchange) error {
 	// A request that cannot simply be repeated is worth the system call of a check.
 	conn := c.pool.get(ex.Request.Body != nil || !ex.Request.Idempotent())
 	if conn == nil {
 		dialed, err := c.dial(ex.Timeouts.Connect)
 		if err != nil {
-			return &wire.Failure{Stage: wire.Unreachable, Err: err}
+			return &wire.UpstreamError{Stage: wire.Unreachable, Err: err}
 		}
 		conn = &clientConn{client: c, conn: dialed}
 	}
@@ -103,11 +103,15 @@ func (c *clientConn) send() {
 }
 
 func (c *clientConn) finishUpload() {
-	if c.sender.readErr != nil {
-		c.conn.Abort() // the upstream must not take half a request for a whole one
-		return
+	s := &c.sender
+	if s.readErr == nil {
+		s.flush()
 	}
-	c.sender.flush() // after a failed write, a reply may still be there to read
+	// The upstream must not take half a request for a whole one. If it was the
+	// upstream that hung up, though, its reply may still be there to read.
+	if s.readErr != nil || s.writeErr != nil && wire.IsTimeout(s.writeErr) {
+		c.conn.Abort()
+	}
 }
 
 func (c *clientConn) uploading() bool {
@@ -199,8 +203,11 @@ func (c *clientConn) fail(err error) error {
 	if readErr := c.sender.readErr; readErr != nil && !errors.Is(readErr, exchange.ErrUploadStopped) {
 		return readErr
 	}
+	if wire.IsTimeout(c.sender.writeErr) {
+		err = c.sender.writeErr
+	}
 
-	failure := &wire.Failure{Stage: wire.Unanswered, Err: err}
+	failure := &wire.UpstreamError{Stage: wire.Unanswered, Err: err}
 	if _, garbled := errors.AsType[syntaxError](err); garbled {
 		failure.Stage = wire.Garbled
 	} else if closedFirst || c.conn.Written() == c.mark {

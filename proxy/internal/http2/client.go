@@ -36,11 +36,11 @@ func NewClient(dial wire.Dialer, scheme, host string) *Client {
 	return &Client{dial: dial, scheme: scheme, host: host}
 }
 
-// Handle implements [exchange.Handler]. The upstream's faults are a [*wire.Failure].
+// Handle implements [exchange.Handler]. The upstream's faults are a [*wire.UpstreamError].
 func (c *Client) Handle(ex *exchange.Exchange) error {
 	conn, reused, err := c.reserve(ex.Timeouts.Connect)
 	if err != nil {
-		return &wire.Failure{Stage: wire.Unreachable, Err: err}
+		return &wire.UpstreamError{Stage: wire.Unreachable, Err: err}
 	}
 	s := &clientStream{client: c, conn: conn, reused: reused, ex: ex}
 	return s.roundTrip()

@@ -43,16 +43,16 @@ type clientStream struct {
 }
 
 func (s *clientStream) roundTrip() error {
-	ex := s.ex
+	ex, timeouts := s.ex, s.ex.Timeouts // a copy, as the trace may be called after the exchange has ended
 	ctx, cancel := context.WithCancel(ex.Context())
 	s.cancel = cancel
 	s.waiting.progress, s.waiting.abort = &ex.Progress, cancel
 	request := s.request().WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		WroteHeaderField: func(string, []string) { s.started.Store(true) },
-		WroteRequest:     func(httptrace.WroteRequestInfo) { s.await(ex.Timeouts.Response) },
+		WroteRequest:     func(httptrace.WroteRequestInfo) { s.await(timeouts.Response) },
 		Got1xxResponse:   s.inform,
 	}))
-	s.await(ex.Timeouts.Idle)
+	s.await(timeouts.Idle)
 	response, err := s.conn.RoundTrip(request) //nolint:bodyclose // closed by Release
 
 	s.mu.Lock()
@@ -179,17 +179,17 @@ func (s *clientStream) fail(err error) error {
 			return exchange.ErrUploadStalled
 		}
 		s.client.retire(s.conn) // it may be dead without having said so
-		return &wire.Failure{Stage: wire.Unanswered, Err: err}
+		return &wire.UpstreamError{Stage: wire.Unanswered, Err: err}
 	}
 	streamErr, reset := errors.AsType[http2.StreamError](err)
 	switch {
 	case !s.started.Load(), reset && streamErr.Code == http2.ErrCodeRefusedStream, isBeyondGoAway(err):
 		// RFC 9113 §8.7
-		return &wire.Failure{Stage: wire.NotTaken, Stale: true, Err: err}
+		return &wire.UpstreamError{Stage: wire.NotTaken, Stale: true, Err: err}
 	case s.response != nil, reset && streamErr.Code == http2.ErrCodeProtocol:
-		return &wire.Failure{Stage: wire.Garbled, Err: err}
+		return &wire.UpstreamError{Stage: wire.Garbled, Err: err}
 	}
-	return &wire.Failure{Stage: wire.Unanswered, Stale: s.reused && !reset, Err: err}
+	return &wire.UpstreamError{Stage: wire.Unanswered, Stale: s.reused && !reset, Err: err}
 }
 
 // isBeyondGoAway recognises an error that net/http does not export. A test holds it to the real one.

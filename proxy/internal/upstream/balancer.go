@@ -60,7 +60,7 @@ func (bl *Balancer) forward(ex *exchange.Exchange) error {
 		if err == nil {
 			return nil
 		}
-		failure, ok := errors.AsType[*wire.Failure](err)
+		failure, ok := errors.AsType[*wire.UpstreamError](err)
 		if !ok {
 			return err
 		}
@@ -122,7 +122,7 @@ func (b *backend) attempt(ex *exchange.Exchange, m *member) error {
 	return nil
 }
 
-func (b *backend) blame(m *member, failure *wire.Failure) {
+func (b *backend) blame(m *member, failure *wire.UpstreamError) {
 	switch {
 	case failure.Stale, isLocal(failure):
 	case failure.Stage == wire.Unreachable:
@@ -138,7 +138,7 @@ func isLocal(err error) bool {
 }
 
 // gatewayError is what the client learns of a failure.
-func gatewayError(failure *wire.Failure) *exchange.Error {
+func gatewayError(failure *wire.UpstreamError) *exchange.Error {
 	e := &exchange.Error{Status: http.StatusBadGateway, Cause: failure}
 	_, handshake := errors.AsType[handshakeError](failure)
 	switch timeout := wire.IsTimeout(failure); {

@@ -18,7 +18,7 @@ const (
 )
 
 // mayRepeat reports whether a request can safely be sent again after that failure.
-func mayRepeat(failure *wire.Failure, idempotent bool) bool {
+func mayRepeat(failure *wire.UpstreamError, idempotent bool) bool {
 	if failure.Stage < wire.Unanswered {
 		return true
 	}

@@ -48,7 +48,7 @@ func (c *Conn) moveTo(size int) {
 		c.in = append(GetBuffer(size), c.Buffered()...)
 		PutBuffer(old)
 	case c.taken > 0:
-		c.in = append(old[:0], c.Buffered()...)
+		c.in = old[:copy(old, c.Buffered())]
 	}
 	c.taken = 0
 }

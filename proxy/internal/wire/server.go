@@ -21,9 +21,9 @@ type Server interface {
 // A request that is already on its way is answered instead of being lost.
 const DrainGrace = 500 * time.Millisecond
 
-// Recover, when deferred, keeps a panic from ending more than its own connection or stream.
+// Recover is deferred, to keep a panic from ending more than its own connection or stream.
 func Recover(log *slog.Logger) {
-	if value := recover(); value != nil { //nolint:revive // the function itself is deferred
+	if value := recover(); value != nil {
 		log.Error("panic while serving a request", "panic", value, "stack", string(debug.Stack()))
 	}
 }

@@ -103,9 +103,11 @@ func (s *socket) Read(p []byte) (int, error) {
 		return 0, os.ErrDeadlineExceeded
 	}
 	s.in.begin(p)
-	for s.in.woken(s.raw.Read(s.in.try)) { //nolint:revive // the condition does the work
+	for {
+		if err := s.raw.Read(s.in.try); !s.in.onlyAlarm(err) {
+			return s.in.end()
+		}
 	}
-	return s.in.end()
 }
 
 func (s *socket) Write(p []byte) (int, error) {
@@ -113,9 +115,11 @@ func (s *socket) Write(p []byte) (int, error) {
 		return s.Conn.Write(p)
 	}
 	s.out.begin(p)
-	for s.out.woken(s.raw.Write(s.out.try)) { //nolint:revive // the condition does the work
+	for {
+		if err := s.raw.Write(s.out.try); !s.out.onlyAlarm(err) {
+			return s.out.end()
+		}
 	}
-	return s.out.end()
 }
 
 func (d *direction) setLimit(limit Limit) { d.limit, d.moved, d.until = limit, false, 0 }
@@ -128,8 +132,8 @@ func (d *direction) end() (int, error) {
 	return d.n, d.err
 }
 
-// woken takes the poller's verdict, and reports whether it was only the alarm.
-func (d *direction) woken(err error) bool {
+// onlyAlarm takes the poller's verdict, and reports whether the call must go on.
+func (d *direction) onlyAlarm(err error) bool {
 	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
 		d.alarm, err = 0, d.setAlarm(time.Time{})
 		if err == nil {

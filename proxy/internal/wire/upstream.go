@@ -29,8 +29,8 @@ const (
 	Garbled
 )
 
-// Failure is an attempt at an upstream that brought no reply.
-type Failure struct {
+// UpstreamError is an attempt at an upstream that brought no reply.
+type UpstreamError struct {
 	Stage Stage
 	// Stale is set if a reused connection turned out closed, which says nothing
 	// about the upstream's health.
@@ -38,9 +38,9 @@ type Failure struct {
 	Err   error
 }
 
-func (f *Failure) Error() string { return f.Err.Error() }
+func (f *UpstreamError) Error() string { return f.Err.Error() }
 
-func (f *Failure) Unwrap() error { return f.Err }
+func (f *UpstreamError) Unwrap() error { return f.Err }
 
 // RetryGrace is how long a failed attempt waits for the piece of the request's
 // body that is being read. If it comes, the body is whole for the next attempt.

@@ -18,9 +18,9 @@ const framingRoom = 64
 // What is large is written at once instead of being copied.
 func (c *Conn) Queue(p []byte) error {
 	if len(c.out) > 0 || len(p) < SmallBuffer {
-		out := c.Pending()
-		n := min(len(p), max(0, cap(out)-len(out)-framingRoom))
-		if c.out, p = append(out, p[:n]...), p[n:]; len(p) == 0 {
+		c.out = c.Pending()
+		n := min(len(p), max(0, cap(c.out)-len(c.out)-framingRoom))
+		if c.out, p = append(c.out, p[:n]...), p[n:]; len(p) == 0 {
 			return nil
 		}
 		if err := c.Flush(); err != nil {

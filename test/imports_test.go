@@ -1,0 +1,85 @@
+// Package test holds the rules that span the whole module. The suites are below it.
+package test
+
+import (
+	"os/exec"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/sluice/sluice/"
+
+// row places a package in the order of imports: it may import only from later
+// rows. A package's own internal packages share its row.
+func row(pkg string) int {
+	for i, patterns := range []string{
+		"cmd/sluice",
+		"admin",
+		"proxy",
+		"sources/* proxy/internal/blocks",
+		"proxy/internal/upstream",
+		"proxy/internal/http1 proxy/internal/http2",
+		"proxy/internal/wire",
+		"router sources internal/config",
+		"tls/certs",
+		"internal/route internal/exchange",
+		"internal/monotonic internal/poison",
+	} {
+		for pattern := range strings.FieldsSeq(patterns) {
+			if ok, _ := path.Match(pattern, pkg); ok {
+				return i
+			}
+		}
+	}
+	if owner, _, ok := strings.Cut(pkg, "/internal/"); ok && owner != "proxy" {
+		return row(owner)
+	}
+	return -1
+}
+
+// imports maps each package of the product to a list that `go list` has for it.
+func imports(t *testing.T, list string) map[string][]string {
+	t.Helper()
+	out, err := exec.Command("go", "list", "-f", "{{.ImportPath}} {{join ."+list+` " "}}`, "../...").Output()
+	require.NoError(t, err)
+	packages := map[string][]string{}
+	for line := range strings.Lines(string(out)) {
+		fields := strings.Fields(line)
+		if pkg := strings.TrimPrefix(fields[0], module); !strings.HasPrefix(pkg, "test") {
+			packages[pkg] = fields[1:]
+		}
+	}
+	require.Contains(t, packages, "proxy")
+	return packages
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	for pkg, imported := range imports(t, "Imports") {
+		assert.GreaterOrEqual(t, row(pkg), 0, "%s has no row", pkg)
+		for _, other := range imported {
+			other, ours := strings.CutPrefix(other, module)
+			if owner, _, _ := strings.Cut(pkg, "/internal/"); ours && (owner == "proxy" || !strings.HasPrefix(other, owner+"/internal/")) {
+				assert.Greater(t, row(other), row(pkg), "%s imports %s", pkg, other)
+			}
+		}
+	}
+}
+
+func TestTheDataPathAndTheSourcesDoNotKnowEachOther(t *testing.T) {
+	forbidden := map[string][]string{
+		"proxy":   {"k8s.io/", module + "sources", module + "internal/config", module + "internal/store"},
+		"sources": {module + "proxy"},
+	}
+	for pkg, deps := range imports(t, "Deps") {
+		top, _, _ := strings.Cut(pkg, "/")
+		for _, prefix := range forbidden[top] {
+			for _, dep := range deps {
+				assert.False(t, strings.HasPrefix(dep, prefix), "%s depends on %s", pkg, dep)
+			}
+		}
+	}
+}
