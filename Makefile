@@ -33,6 +33,7 @@ e2e:
 	@scripts/install-tools e2e
 	go test -count=1 -tags e2e ./test/e2e/...
 
+# Before Go 1.27, crypto/tls allocates for each read of its socket.
 bench:
 	@scripts/install-tools bench
-	go run ./test/bench $(BENCHFLAGS)
+	GOTOOLCHAIN=go1.27.3 go run ./test/bench $(BENCHFLAGS)

@@ -110,7 +110,7 @@ func TestAWarmRequestAllocatesNothing(t *testing.T) {
 	}
 }
 
-// allocsOfBareTLS counts one round trip with no proxy: crypto/tls allocates for each read of its socket.
+// allocsOfBareTLS counts one round trip with no proxy: before Go 1.27, crypto/tls allocates for each read.
 func allocsOfBareTLS(t *testing.T) float64 {
 	t.Helper()
 	certificate, err := certs.SelfSigned()

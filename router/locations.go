@@ -2,6 +2,7 @@ package router
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"strconv"
 
@@ -17,18 +18,23 @@ type Locations[T any] struct {
 	expressions []expression[T]
 }
 
-// node is a place in a tree of path segments.
+// node is a place in a tree of path segments. With many hosts a lookup's time
+// is that of its cache misses, so a node holds by value what it can.
 type node[T any] struct {
-	here      *location[T]
-	wildcard  *location[T]
-	literals  map[string]*node[T]
-	parameter *node[T]
+	text           string // of the literal segment that leads here
+	here, wildcard location[T]
+	literals       []node[T]
+	index          map[string]int // of literals, once they are too many to scan
+	parameter      *node[T]
 }
 
+const maxScanned = 8
+
+// location is empty if its value is nil.
 type location[T any] struct {
 	value *T
-	// segments is nil unless some of them capture.
-	segments []route.Segment
+	// captures is the pattern, unless all its segments are literal.
+	captures *route.Pattern
 }
 
 type expression[T any] struct {
@@ -47,20 +53,20 @@ func (l *Locations[T]) Add(pattern route.Pattern, value *T) {
 	if pattern.Exact {
 		n = ensure(&l.exact)
 	}
-	added, place := &location[T]{value: value}, &n.here
+	added, place := location[T]{value: value}, &n.here
 	for _, segment := range pattern.Segments {
 		switch segment.Kind {
 		case route.LiteralSegment:
-			n = n.literal(segment.Text)
+			n = n.ensureLiteral(segment.Text)
 			place = &n.here
 		case route.ParameterSegment:
 			n = ensure(&n.parameter)
-			place, added.segments = &n.here, pattern.Segments
+			place, added.captures = &n.here, &pattern
 		case route.WildcardSegment:
-			place, added.segments = &n.wildcard, pattern.Segments
+			place, added.captures = &n.wildcard, &pattern
 		}
 	}
-	if *place == nil {
+	if place.value == nil {
 		*place = added
 	}
 }
@@ -72,14 +78,34 @@ func ensure[T any](n **node[T]) *node[T] {
 	return *n
 }
 
-func (n *node[T]) literal(text string) *node[T] {
-	if n.literals == nil {
-		n.literals = map[string]*node[T]{}
+func (n *node[T]) literal(text []byte) *node[T] {
+	if n.index != nil {
+		if i, ok := n.index[string(text)]; ok {
+			return &n.literals[i]
+		}
+		return nil
 	}
-	if n.literals[text] == nil {
-		n.literals[text] = new(node[T])
+	for i := range n.literals {
+		if n.literals[i].text == string(text) {
+			return &n.literals[i]
+		}
 	}
-	return n.literals[text]
+	return nil
+}
+
+func (n *node[T]) ensureLiteral(text string) *node[T] {
+	if child := n.literal([]byte(text)); child != nil {
+		return child
+	}
+	if n.literals = append(n.literals, node[T]{text: text}); len(n.literals) > maxScanned {
+		if n.index == nil {
+			n.index = map[string]int{}
+		}
+		for i := len(n.index); i < len(n.literals); i++ {
+			n.index[n.literals[i].text] = i
+		}
+	}
+	return &n.literals[len(n.literals)-1]
 }
 
 func newExpression[T any](re *regexp.Regexp, value *T) expression[T] {
@@ -117,13 +143,10 @@ func (l *Locations[T]) Find(r *exchange.Request) *T {
 // It visits each node at most once.
 func (n *node[T]) find(path []byte, exact bool) *location[T] {
 	if len(path) == 0 {
-		if n.here != nil {
-			return n.here
-		}
-		return n.wildcard
+		return cmp.Or(n.here.orNil(), n.wildcard.orNil())
 	}
 	segment, rest := cutSegment(path)
-	if child := n.literals[string(segment)]; child != nil {
+	if child := n.literal(segment); child != nil {
 		if found := child.find(rest, exact); found != nil {
 			return found
 		}
@@ -133,10 +156,17 @@ func (n *node[T]) find(path []byte, exact bool) *location[T] {
 			return found
 		}
 	}
-	if n.wildcard != nil || exact {
-		return n.wildcard
+	if exact {
+		return nil
 	}
-	return n.here
+	return cmp.Or(n.wildcard.orNil(), n.here.orNil())
+}
+
+func (l *location[T]) orNil() *location[T] {
+	if l.value == nil {
+		return nil
+	}
+	return l
 }
 
 func cutSegment(path []byte) (segment, rest []byte) {
@@ -150,8 +180,11 @@ func cutSegment(path []byte) (segment, rest []byte) {
 }
 
 func (l *location[T]) take(r *exchange.Request) *T {
+	if l.captures == nil {
+		return l.value
+	}
 	path := r.Path
-	for _, s := range l.segments {
+	for _, s := range l.captures.Segments {
 		value, rest := cutSegment(path)
 		if s.Kind == route.WildcardSegment {
 			value = bytes.TrimPrefix(path, []byte("/"))

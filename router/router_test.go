@@ -70,6 +70,17 @@ func TestTheMostSpecificLocationWins(t *testing.T) {
 	assert.Equal(t, "=/", find(locations(t, "/api", "=/"), "/"))
 }
 
+func TestAnyNumberOfSiblingsIsFound(t *testing.T) {
+	var patterns []string
+	for i := range 20 {
+		patterns = append(patterns, fmt.Sprintf("/%d/x", i))
+		l := locations(t, patterns...)
+		for _, pattern := range patterns {
+			require.Equal(t, pattern, find(l, pattern))
+		}
+	}
+}
+
 func TestHostsMatchExactlyThenByOneLabelThenAny(t *testing.T) {
 	var hosts router.Hosts[string]
 	assert.Nil(t, hosts.Find([]byte("example.com")))
