@@ -20,11 +20,11 @@ func checkAnnotations(ingress *networkingv1.Ingress, report *report) (fault stri
 	for _, key := range slices.Sorted(maps.Keys(ingress.Annotations)) {
 		switch name, ok := ownAnnotation(key); {
 		case !ok:
-		case name == "blocks" || name == "auth-secret":
+		case name == "upstream" || name == "tls" || name == "protocol":
+			report.addf(originOf(ingress), "the annotation %s is not supported by this version and has no effect: remove it", key)
+		default: // "blocks" and "auth-secret", however they are misspelt
 			fault = "the annotation " + key + " is not supported by this version"
 			report.addf(originOf(ingress), "%s and may restrict access, so every path of this Ingress answers 503: remove it to serve them without it", fault)
-		default:
-			report.addf(originOf(ingress), "the annotation %s is not supported by this version and has no effect: remove it", key)
 		}
 	}
 	return fault

@@ -2,8 +2,6 @@ package translate
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
 
@@ -27,9 +25,11 @@ type claim struct {
 type claimKind uint8
 
 const (
-	rulePath     claimKind = iota
-	soleDefault            // the defaultBackend of an Ingress without rules, on host "*"
-	rulesDefault           // that of an Ingress with rules, on each of their hosts and on "*"
+	restrictedCover claimKind = iota // stands in for an invalid path of an Ingress that restricts access
+	rulePath
+	plainCover   // stands in for any other invalid path
+	soleDefault  // the defaultBackend of an Ingress without rules, on host "*"
+	rulesDefault // that of an Ingress with rules, on each of their hosts and on "*"
 )
 
 // claimsOf returns an Ingress's claims in the order in which it makes them.
@@ -55,10 +55,13 @@ func claimsOf(ingress *networkingv1.Ingress, report *report) []claim {
 		for i := range paths {
 			path, key, err := parsePath(paths[i])
 			if err != nil {
+				c := cover(ingress, host, paths[i].Path, fault != "")
+				c.fault = err.Error()
 				report.addf(origin, "a path of host %s is not served, because %v", host, err)
+				claims = append(claims, c)
 				continue
 			}
-			claims = append(claims, claim{ingress: ingress, host: host, path: path, key: key, backend: &paths[i].Backend, fault: fault})
+			claims = append(claims, claim{ingress: ingress, kind: rulePath, host: host, path: path, key: key, backend: &paths[i].Backend, fault: fault})
 		}
 	}
 
@@ -75,22 +78,17 @@ func claimsOf(ingress *networkingv1.Ingress, report *report) []claim {
 	return claims
 }
 
-func parsePath(written networkingv1.HTTPIngressPath) (path route.Path, key string, err error) {
-	path = route.Path{Text: cmp.Or(written.Path, "/")}
-	switch pathType := valueOr(written.PathType, networkingv1.PathTypeImplementationSpecific); pathType {
-	case networkingv1.PathTypeExact:
-		path.Literal, path.Exact = true, true
-	case networkingv1.PathTypePrefix:
-		path.Literal = true
-	case networkingv1.PathTypeImplementationSpecific:
-		// Other controllers read these as a regular expression. Taken letter
-		// for letter, the path would match nothing and nobody would be told.
-		if strings.ContainsAny(strings.TrimSuffix(path.Text, "/*"), `*^$|()[]{}\`) {
-			return route.Path{}, "", fmt.Errorf(`%q looks like a regular expression, which an Ingress cannot have: use ":name" for one segment and a final "/*" for the rest, or pathType Prefix to match these very characters`, path.Text)
-		}
-	default:
-		return route.Path{}, "", fmt.Errorf("%q has the unknown pathType %q: use Exact, Prefix or ImplementationSpecific", path.Text, pathType)
+// cover claims what an invalid path may have meant, so that no shorter path serves
+// it. Only for an Ingress that restricts access does it displace a valid path.
+func cover(ingress *networkingv1.Ingress, host, invalid string, restricted bool) claim {
+	c := claim{ingress: ingress, kind: plainCover, host: host, path: route.Path{Text: enclosingPrefix(invalid)}}
+	if restricted {
+		// The router prefers a wildcard to the bare prefix, so this outranks both spellings.
+		c.kind, c.path.Text = restrictedCover, c.path.Text+"*"
 	}
-	pattern, err := path.Parse()
-	return path, pattern.Key(), err
+	pattern, _ := c.path.Parse() // each segment has been parsed already
+	c.key = pattern.Key()
+	return c
 }
+
+func (c claim) isCover() bool { return c.kind == restrictedCover || c.kind == plainCover }

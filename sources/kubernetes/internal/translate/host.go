@@ -3,6 +3,7 @@ package translate
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
 
@@ -12,7 +13,7 @@ import (
 // buildHost merges the claims on one name. Each location goes to the strongest claim on it.
 func buildHost(name string, claims []claim, services *services, report *report) *route.Host {
 	slices.SortStableFunc(claims, func(a, b claim) int {
-		return cmp.Or(cmp.Compare(a.kind, b.kind), compareAge(a.ingress, b.ingress))
+		return cmp.Or(cmp.Compare(a.kind, b.kind), compareAge(a.ingress, b.ingress), cmp.Compare(b.finalSlashes(), a.finalSlashes()))
 	})
 	host := &route.Host{Name: name, Origin: originOf(claims[0].ingress), FallsBack: name != route.AnyHost}
 	winners := make(map[string]claim, len(claims))
@@ -38,6 +39,9 @@ func compareAge(a, b *networkingv1.Ingress) int {
 
 func buildLocation(c claim, services *services, report *report) route.Location {
 	location := route.Location{Path: c.path, Origin: originOf(c.ingress), Fault: c.fault}
+	if c.isCover() {
+		report.addf(location.Origin, "%s of host %s answers 503 in place of an invalid path: correct that path", c.path.Text, c.host)
+	}
 	if c.fault != "" {
 		return location
 	}
@@ -56,8 +60,12 @@ func buildLocation(c claim, services *services, report *report) route.Location {
 func reportLoss(loser, winner claim, report *report) {
 	origin, rival := originOf(loser.ingress), originOf(winner.ingress)
 	switch {
+	case loser.isCover():
+		// Its invalid path has been reported.
+	case winner.isCover():
+		report.addf(origin, "%s is not served, because an invalid path in %s closes %s: correct that path", loser.subject(), rival, winner.path.Text)
 	case loser.kind == rulePath && loser.ingress == winner.ingress:
-		report.addf(origin, "%s is not served, because its earlier path %s matches the same requests: remove one of them", loser.subject(), winner.path.Text)
+		report.addf(origin, "%s is not served, because its path %s matches the same requests: remove one of them", loser.subject(), winner.path.Text)
 	case loser.kind == rulePath:
 		report.addf(origin, "%s is not served, because %s claimed those requests first: remove the path from one of them", loser.subject(), rival)
 	case loser.kind == soleDefault && winner.kind == rulePath:
@@ -81,4 +89,12 @@ func (c claim) subject() string {
 		return "defaultBackend"
 	}
 	return "path " + c.path.Text + " of host " + c.host
+}
+
+// finalSlashes ranks "/foo/" before "/foo" within one Ingress, as the API reference asks.
+func (c claim) finalSlashes() int {
+	if c.path.Exact || c.path.Text == "/" {
+		return 0
+	}
+	return len(c.path.Text) - len(strings.TrimRight(c.path.Text, "/"))
 }
