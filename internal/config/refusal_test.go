@@ -40,6 +40,7 @@ func TestEachMistakeGetsOneMessageAtItsLine(t *testing.T) {
 		{`server {;head_timeout = "0s";}`, ":2", `head_timeout must be longer than zero`},
 		{`server { trusted_proxies = "10.0.0.1" }`, ":1", `expected a list`},
 		{`server { trusted_proxies = ["::1", "x"] }`, ":1", `item 2: "x" is not an IP address`},
+		{`logging { format = "x${1e99999999}" }`, ":1", `out of range`},
 		{`logging { level = debug }`, ":1", `put text in double quotes`},
 		{`logging { level = "info+2" }`, ":1", `is not one of "debug"`},
 		{`logging { format = "xml" }`, ":1", `must be "json" or "text"`},
@@ -49,6 +50,8 @@ func TestEachMistakeGetsOneMessageAtItsLine(t *testing.T) {
 		{`logging { format = file("binary") }`, ":1", `save it as UTF-8`},
 		{`admin {;listen = ":7555";}`, ":2", `set a token`},
 		{`admin { token = "a b" }`, ":1", `only visible ASCII`},
+		{`admin { token = "" }`, ":1", `would protect nothing`},
+		{`admin { token = file("empty") }`, ":1", `would protect nothing`},
 		{`kubernetes { namespaces = ["Shop"] }`, ":1", `lower-case`},
 		{`kubernetes { ingress_class = "" }`, ":1", `lower-case`},
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/gocty"
@@ -22,6 +23,10 @@ func (d decoder) setAttribute(target reflect.Value, f field, attribute *hcl.Attr
 	// HCL's own message speaks of variables, which this language does not have.
 	if len(attribute.Expr.Variables()) > 0 {
 		d.errorf(attribute.Range, `%s: put text in double quotes, write "$${" for a literal "${", and read the environment with env("NAME")`, f.name)
+		return
+	}
+	if holdsExtremeNumber(attribute.Expr) {
+		d.errorf(attribute.Range, "%s: the number is out of range", f.name)
 		return
 	}
 	value, diagnostics := attribute.Expr.Value(d.eval)
@@ -39,6 +44,9 @@ func (d decoder) setAttribute(target reflect.Value, f field, attribute *hcl.Attr
 	case f.secret && target.Kind() == reflect.String:
 		// A secret that comes from a file ends in a line break that is no part of it.
 		target.SetString(strings.TrimRight(target.String(), "\r\n"))
+		if target.String() == "" {
+			err = errors.New("it is empty, and so would protect nothing: give it a value, or leave the setting out")
+		}
 	}
 	if err != nil {
 		d.errorf(attribute.Range, "%s: %v", f.name, err)
@@ -108,6 +116,18 @@ func fromText(value cty.Value, use func(string) error) error {
 func isOrdinary(number cty.Value) bool {
 	f, _ := number.AsBigFloat().Float64()
 	return !math.IsInf(f, 0) && (f != 0 || number.AsBigFloat().Sign() == 0)
+}
+
+// holdsExtremeNumber looks before evaluation, because a template writes its numbers out.
+func holdsExtremeNumber(expression hcl.Expression) (found bool) {
+	if root, ok := expression.(hclsyntax.Node); ok {
+		_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
+			literal, ok := node.(*hclsyntax.LiteralValueExpr)
+			found = found || ok && literal.Val.Type() == cty.Number && !isOrdinary(literal.Val)
+			return nil
+		})
+	}
+	return found
 }
 
 func setPrimitive(target reflect.Value, value cty.Value, as cty.Type, expected string) error {
