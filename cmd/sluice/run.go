@@ -3,7 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -55,6 +58,9 @@ func (f runFlags) withoutFile() bool { return len(f.to) > 0 }
 
 func (f runFlags) load() (*config.Config, error) {
 	if !f.withoutFile() {
+		if _, err := os.Stat(f.config); f.config == defaultConfig && errors.Is(err, fs.ErrNotExist) {
+			return nil, errors.New(`there is no config.hcl here: name a file with -c, or do without one, as in "sluice run --from :8080 --to app:3000"`)
+		}
 		return config.Load(f.config)
 	}
 	state, err := singleRoute(f.from, f.to)
@@ -74,6 +80,9 @@ func singleRoute(from string, to []string) (route.State, error) {
 		upstream, err := route.ParseUpstream(text)
 		if err != nil {
 			return route.State{}, fmt.Errorf("--to: %w", err)
+		}
+		if slices.ContainsFunc(backend.Upstreams, func(u route.Upstream) bool { return u.Address == upstream.Address }) {
+			return route.State{}, fmt.Errorf("--to names %q twice: remove one", upstream.Address)
 		}
 		backend.Upstreams = append(backend.Upstreams, upstream)
 	}

@@ -138,8 +138,11 @@ func (p *process) startAdmin(ctx context.Context, tasks *errgroup.Group) error {
 	if settings == nil {
 		return nil
 	}
+	if err := route.CheckListenAddress("--admin", settings.Listen); err != nil {
+		return err
+	}
 	if err := settings.Validate(); err != nil {
-		return fmt.Errorf("--admin: %w (without a file, set SLUICE_ADMIN_TOKEN)", err)
+		return fmt.Errorf("--admin: %w (the token is the file's, or else SLUICE_ADMIN_TOKEN)", err)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", settings.Listen)
 	if err != nil {
@@ -163,14 +166,16 @@ func (p *process) applied(cfg *config.Config) {
 		printURLs(p.out, cfg.State, p.proxy.Status().Listeners)
 		return
 	}
-	if names := p.first.NeedsRestart(cfg); len(names) > 0 {
+	running, next := *p.first, *cfg
+	running.Admin, next.Admin = p.adminSettings(p.first), p.adminSettings(cfg)
+	if names := running.NeedsRestart(&next); len(names) > 0 {
 		p.log.Warn("restart needed", "settings", names)
 	}
 	p.level.Set(cfg.Logging.Level)
-	if settings := p.adminSettings(cfg); settings != nil && p.admin != nil {
+	if next.Admin != nil && p.admin != nil {
 		// The listener stays where it is until a restart, and there it may need a token.
-		running := config.Admin{Listen: p.adminSettings(p.first).Listen, Token: settings.Token}
-		if err := running.Validate(); err != nil {
+		settings := config.Admin{Listen: running.Admin.Listen, Token: next.Admin.Token}
+		if err := settings.Validate(); err != nil {
 			p.log.Warn("the admin listener keeps its token", "reason", err)
 			return
 		}

@@ -59,6 +59,9 @@ type Client interface {
 	// StopUpload makes the request's body fail instead of waiting for more.
 	// Any goroutine may call it.
 	StopUpload()
+	// Flush sends what is left of the reply. It is for a resource that must
+	// wait while it is released, which happens just before the last write.
+	Flush()
 }
 
 // NoClient is the [Client] of a request that Sluice makes itself.
@@ -69,6 +72,9 @@ func (NoClient) Inform(int, *Header) error { return nil }
 
 // StopUpload does nothing, as such a request never waits for its body.
 func (NoClient) StopUpload() {}
+
+// Flush does nothing.
+func (NoClient) Flush() {}
 
 // Peer is the other end of a client connection.
 type Peer struct {

@@ -56,7 +56,7 @@ func TestPathsAreTakenApart(t *testing.T) {
 
 func TestPatternKeysAreEqualOnlyForTheSameRequests(t *testing.T) {
 	groups := [][]route.Path{
-		{{Text: "/"}, {Text: "//"}},
+		{{Text: "/"}, {Text: "//"}, {Text: "/*"}},
 		{{Text: "/", Exact: true}},
 		{{Text: "/a"}, {Text: "/a/"}, {Text: "/%61"}, {Text: "/a", Literal: true}},
 		{{Text: "/a", Exact: true}},
@@ -92,6 +92,7 @@ func TestBadPathsGetTheRemedy(t *testing.T) {
 		{Text: "/100%"}:              "broken escape",
 		{Text: "/a/../b"}:            "can never match",
 		{Text: "/a%2Fb"}:             "can never match",
+		{Text: "^api"}:               "can never match",
 		{Text: "^/(a"}:               "RE2",
 		{Text: "^/a", Exact: true}:   "cannot be exact",
 	} {
@@ -126,6 +127,7 @@ func TestBadUpstreamsGetTheRemedyWithoutTheirPassword(t *testing.T) {
 		"is not supported":        {"ftp://app:21"},
 		"no path or query":        {"http://app/api", "app:80?a"},
 		"no user or password":     {"http://u:hunter2@app", "redis://:hunter2@app", "u:hunter2/%@app:80"},
+		"not a valid IP address":  {"10.0.0.256:80"},
 		"names no socket":         {"unix:"},
 		"neither a host name":     {"*:80"},
 	} {

@@ -83,6 +83,9 @@ func (p Path) parseRegexp() (Pattern, error) {
 	if err != nil {
 		return Pattern{}, fmt.Errorf("path %q is not a regular expression in RE2 syntax: %s", p.Text, strings.Replace(err.Error(), "(?s)", "", 1))
 	}
+	if first := (p.Text + "/")[1]; isIdentifier(string(first)) && !strings.ContainsAny(p.Text, "|?*{") {
+		return Pattern{}, fmt.Errorf(`the regular expression %q can never match, because paths start with "/": write "^/%s"`, p.Text, p.Text[1:])
+	}
 	return Pattern{Regexp: re}, nil
 }
 
@@ -130,7 +133,9 @@ func (p Pattern) Key() string {
 		case ParameterSegment:
 			key.WriteString("/:")
 		case WildcardSegment:
-			key.WriteString("/*")
+			if len(p.Segments) > 1 { // "/*" leaves nothing to "/"
+				key.WriteString("/*")
+			}
 		}
 	}
 	return key.String()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
@@ -110,6 +111,9 @@ func ParseUpstream(text string) (Upstream, error) {
 	host, err := ParseHostName(cmp.Or(u.Hostname(), "localhost"))
 	if err != nil || strings.Contains(host, "*") {
 		return Upstream{}, fmt.Errorf("upstream %q: %q is neither a host name nor an IP address", text, u.Hostname())
+	}
+	if _, err := netip.ParseAddr(host); err != nil && strings.Trim(host, "0123456789.") == "" {
+		return Upstream{}, fmt.Errorf("upstream %q: %q is not a valid IP address", text, host)
 	}
 	if strings.HasSuffix(u.Hostname(), ".") {
 		host += "." // spares the resolver its search list

@@ -139,3 +139,14 @@ func TestRequestPipelinedBehindASlowOneIsKept(t *testing.T) {
 		assert.Equal(t, "next", next.Reply().Body)
 	})
 }
+
+func TestClientThatLeavesAfterStrayBytesIsNoticed(t *testing.T) {
+	t.Parallel()
+	harness.Pairs{Clients: http1Clients()}.Run(t, func(_ *testing.T, p *harness.Pair) {
+		call := p.Client.Send(wire.Message{})
+		up := p.Origin.Next()
+		p.Client.Conn.Put("\r\n")
+		call.Abort()
+		up.ExpectAborted()
+	})
+}

@@ -89,6 +89,7 @@ func TestCommandThatCannotWorkSaysWhy(t *testing.T) {
 		"invalid.hcl:1": {"run", "-c", "invalid.hcl"},
 		"rnu":           {"rnu"},
 		"--frmo":        {"run", "--frmo", "127.0.0.1:0"},
+		"twice":         {"run", "--from", "127.0.0.1:0", "--to", taken, taken},
 		"--to":          {"run", "--from", "127.0.0.1:0"},
 		"--from":        {"run", "--to", taken},
 		"ftp":           {"run", "--from", "127.0.0.1:0", "--to", "ftp://" + taken},

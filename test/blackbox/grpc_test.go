@@ -236,6 +236,9 @@ func TestGRPCFramesKeepTheirShape(t *testing.T) {
 		assert.True(t, reply.HeadOnly, "a trailers-only reply is one HEADERS frame with END_STREAM")
 		assert.Equal(t, trailersOnly.Fields, endToEnd(reply.Fields).Without("Date", "Server").Normal())
 
+		_, reply = p.Exchange(request, wire.Message{Status: 200, Fields: slices.Concat(trailersOnly.Fields, wire.Fields{"content-length: 0"})})
+		assert.True(t, reply.HeadOnly, "also with the length that net/http's server adds")
+
 		for _, body := range []string{emptyMessage, ""} {
 			_, reply = p.Exchange(request, wire.Message{Status: 200, Fields: head, Body: body, Trailers: outcome})
 			assert.Equal(t, body, reply.Body)

@@ -115,3 +115,31 @@ func TestRefusalReachesAClientInMidUpload(t *testing.T) {
 		}
 	})
 }
+
+func TestEndlessInterimRepliesGet502(t *testing.T) {
+	t.Parallel()
+	harness.Pairs{}.Run(t, func(t *testing.T, p *harness.Pair) {
+		call := p.Client.Send(wire.Message{})
+		up := p.Origin.Next()
+		for range 129 {
+			up.Send(wire.Message{Status: 103})
+		}
+		assert.Equal(t, 502, call.Reply().Status)
+	})
+}
+
+func TestUpstreamThatAcceptsEarlyGetsTheWholeUpload(t *testing.T) {
+	t.Parallel()
+	harness.Pairs{Upstreams: http1Upstreams()}.Run(t, func(t *testing.T, p *harness.Pair) {
+		call := p.Client.Begin(wire.Message{Method: "POST", Fields: wire.Fields{"Content-Length: 10"}})
+		call.Put("first")
+		up := p.Origin.Next()
+		up.Expect("first")
+		up.Conn.Put("HTTP/1.1 202 Accepted\r\nContent-Length: 2\r\n\r\nok")
+		assert.Equal(t, 202, call.Head().Status)
+		call.Expect("ok")
+		call.Put(" rest")
+		call.End()
+		assert.Equal(t, " rest", up.Rest().Body)
+	})
+}

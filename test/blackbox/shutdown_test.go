@@ -95,3 +95,14 @@ func TestInterruptEndsCleanly(t *testing.T) {
 	s.Signal(os.Interrupt)
 	s.AwaitExit()
 }
+
+func TestShutdownEndsAHalfClosedTunnel(t *testing.T) {
+	t.Parallel()
+	endpoint, origin := harness.Script(t, wire.HTTP1)
+	s := harness.Start(t, harness.Server(harness.Set("drain_timeout", "100ms")), harness.Site("app.test", endpoint.HCL()))
+	near, far := openTunnel(t, s.Dial(t, wire.HTTP1, "app.test"), origin)
+	near.CloseWrite()
+	far.ExpectClosed()
+	terminate(s)
+	s.AwaitExit()
+}

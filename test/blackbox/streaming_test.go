@@ -100,13 +100,7 @@ func TestSlowReaderHoldsTheWriterBack(t *testing.T) {
 		var uploaded, downloaded atomic.Int64
 		inBackground(t, call, func() error { return flood(call, &uploaded) })
 		inBackground(t, up, func() error { return flood(up, &downloaded) })
-		total, since := int64(0), time.Now()
-		harness.Await(t, "both writers stand still", func() bool {
-			if now := uploaded.Load() + downloaded.Load(); now != total || now == 0 {
-				total, since = now, time.Now()
-			}
-			return time.Since(since) > brief
-		})
+		awaitStandstill(t, func() int64 { return uploaded.Load() + downloaded.Load() })
 		assert.Less(t, uploaded.Load(), int64(floodLimit))
 		assert.Less(t, downloaded.Load(), int64(floodLimit))
 	})
@@ -141,5 +135,29 @@ func TestTimeoutsMeasureProgressNotTotalTime(t *testing.T) {
 		uploadAtOrigin.Rest()
 		uploadAtOrigin.Send(ok("stored"))
 		assert.Equal(t, "stored", upload.Reply().Body)
+	})
+}
+
+func TestStalledUploadLeavesOtherStreamsAlone(t *testing.T) {
+	t.Parallel()
+	harness.Pairs{Clients: http2Only(), Upstreams: http1Upstreams()}.Run(t, func(t *testing.T, p *harness.Pair) {
+		stalled := p.Client.Begin(wire.Message{Method: "POST"})
+		p.Origin.Next()
+		var uploaded atomic.Int64
+		inBackground(t, stalled, func() error { return flood(stalled, &uploaded) })
+		awaitStandstill(t, uploaded.Load)
+		got, _ := p.Exchange(wire.Message{Method: "POST", Body: "other"}, ok(""))
+		assert.Equal(t, "other", got.Body)
+	})
+}
+
+func awaitStandstill(t *testing.T, written func() int64) {
+	t.Helper()
+	total, since := int64(0), time.Now()
+	harness.Await(t, "the writers stand still", func() bool {
+		if now := written(); now != total || now == 0 {
+			total, since = now, time.Now()
+		}
+		return time.Since(since) > brief
 	})
 }

@@ -11,13 +11,9 @@ import (
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
-const (
-	// inlineUpload is how much of a body is written before the reply is read. It
-	// fits the socket's buffer, so an upstream that answers early cannot block it.
-	inlineUpload = 32 << 10
-	// maxInterim bounds the 1xx replies to one request.
-	maxInterim = 128
-)
+// inlineUpload is how much of a body is written before the reply is read. It
+// fits the socket's buffer, so an upstream that answers early cannot block it.
+const inlineUpload = 32 << 10
 
 const (
 	errUnaskedUpgrade syntaxError = "it switched to a protocol that was not offered"
@@ -126,7 +122,7 @@ func (c *clientConn) uploading() bool {
 // receive reads up to the head of the final reply, and passes interim ones on.
 func (c *clientConn) receive() error {
 	ex, response := c.ex, &c.ex.Response
-	for range maxInterim + 1 {
+	for range wire.MaxInterim + 1 {
 		head, err := c.readHead()
 		if err != nil {
 			return err
@@ -238,12 +234,9 @@ func (c *clientConn) stopUpload(grace time.Duration) {
 func (c *clientConn) Release() {
 	ex := c.ex
 	clean := c.hop.keepAlive && c.body.ended()
-	if c.uploading() {
-		if clean && ex.Response.Status < http.StatusMultipleChoices {
-			<-c.uploaded // the upstream accepted the request early, and still wants all of it
-		} else if clean = clean && c.awaitLastWrite(); !clean {
-			c.conn.Abort()
-		}
+	if c.uploading() && (!clean || !c.awaitUpload()) {
+		clean = false
+		c.conn.Abort()
 	}
 	c.stopUpload(0)
 	cancelled := ex.OnCancel(nil) != nil
@@ -256,12 +249,18 @@ func (c *clientConn) Release() {
 	}
 }
 
-// awaitLastWrite gives an upload that the reply has only just overtaken a moment to end.
-func (c *clientConn) awaitLastWrite() bool {
+// awaitUpload reports whether an upload that the reply has overtaken ran to its end.
+func (c *clientConn) awaitUpload() bool {
 	select {
-	case <-c.uploaded:
+	case <-c.uploaded: // it had only its last step left
 		return true
 	case <-time.After(5 * time.Millisecond):
+	}
+	if c.ex.Response.Status >= http.StatusMultipleChoices {
 		return false
 	}
+	// The upstream accepted the request early, and still wants all of it.
+	c.ex.Client.Flush()
+	<-c.uploaded
+	return true
 }

@@ -19,7 +19,7 @@ type ServerConn struct {
 	server wire.Server
 	conn   *wire.Conn
 	peer   *exchange.Peer
-	idle   atomic.Bool
+	state  atomic.Int32
 
 	// These belong to the current request.
 	hop       hop
@@ -27,6 +27,13 @@ type ServerConn struct {
 	expecting bool // the client waits for a 100 that it has not got
 	watch     watch
 }
+
+// The states of a connection, as CloseIfIdle sees it.
+const (
+	busy = iota
+	waiting
+	closing
+)
 
 // NewServerConn prepares to serve conn.
 func NewServerConn(server wire.Server, conn *wire.Conn, peer *exchange.Peer) *ServerConn {
@@ -53,7 +60,7 @@ func (c *ServerConn) Serve() error {
 
 // CloseIfIdle ends the connection unless a request has begun. Any goroutine may call it.
 func (c *ServerConn) CloseIfIdle() {
-	if c.idle.CompareAndSwap(true, false) {
+	if c.state.CompareAndSwap(waiting, closing) {
 		c.conn.Interrupt()
 	}
 }
@@ -64,13 +71,14 @@ func (c *ServerConn) Cancel() { c.watch.cancel() }
 // await waits for the first byte of a request, and reports whether one came.
 func (c *ServerConn) await(first bool) bool {
 	c.conn.Shrink()
-	c.idle.Store(true) // before Draining, so that either this or CloseIfIdle sees the other
+	c.state.Store(waiting) // before Draining, so that either this or CloseIfIdle sees the other
 	head, idle := c.server.Timeouts()
 	switch {
 	case len(c.conn.Buffered()) > 0:
 		idle = 0
 	case c.server.Draining():
 		idle = wire.DrainGrace
+		c.state.CompareAndSwap(waiting, busy) // this wait gets the whole grace, and ends by itself
 	case first:
 		idle = 0
 	}
@@ -80,7 +88,7 @@ func (c *ServerConn) await(first bool) bool {
 		case bytes.HasPrefix(b, []byte("\r\n")):
 			c.conn.Take(2) // RFC 9112 §2.2
 		case len(b) > 0 && string(b) != "\r":
-			return c.idle.CompareAndSwap(true, false)
+			return c.state.Swap(busy) != closing
 		case c.conn.Fill() != nil:
 			return false
 		}
@@ -126,7 +134,7 @@ func (c *ServerConn) serveRequest() bool {
 }
 
 func (c *ServerConn) finish(ex *exchange.Exchange) {
-	c.watch.stop()
+	c.watch.stop(nil)
 	ex.Recycle()
 }
 
@@ -172,6 +180,13 @@ func (c *ServerConn) Inform(status int, header *exchange.Header) error {
 		return exchange.ErrClientGone
 	}
 	return nil
+}
+
+// Flush implements [exchange.Client].
+func (c *ServerConn) Flush() {
+	if c.conn.Flush() != nil {
+		c.conn.Abort()
+	}
 }
 
 // StopUpload implements [exchange.Client].

@@ -32,20 +32,17 @@ func (c *ServerConn) reply(ex *exchange.Exchange) bool {
 	c.conn.SetPending(appendResponse(c.conn.Pending(), response, request.Method, out))
 	s := newSender(c.conn, &response.Message, out.framing, &ex.Progress)
 	s.queueAll()
-	if c.hop.framing == noBody {
+	if s.done {
+		if c.expecting && !c.body.begun.Load() {
+			c.StopUpload()
+		}
 		ex.Release() // first, so that the client's next request finds the upstream free
 	}
-	s.flush()
-
-	if s.readErr != nil || s.writeErr != nil {
+	if s.flush(); s.readErr != nil || s.writeErr != nil {
 		c.abort(out.framing)
 		return false
 	}
-	if c.expecting && !c.body.begun.Load() {
-		c.StopUpload()
-	}
-	ex.Release()
-	c.watch.stop()
+	c.watch.stop(nil)
 	c.conn.Resume()
 	if !out.keepAlive {
 		c.linger(ex)
@@ -91,7 +88,7 @@ func (c *ServerConn) linger(ex *exchange.Exchange) {
 
 // tunnel sends the 101, and then relays bytes for as long as either side wants.
 func (c *ServerConn) tunnel(ex *exchange.Exchange) {
-	c.watch.stop()
+	c.watch.stop(ex)
 	limit := wire.Limit{Wait: ex.Timeouts.Tunnel, Progress: &ex.Progress}
 	c.conn.LimitReads(limit)
 	c.conn.LimitWrites(limit)

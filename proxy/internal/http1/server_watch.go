@@ -22,14 +22,27 @@ type watch struct {
 	timer     *time.Timer
 	ticking   bool
 	ex        *exchange.Exchange // nil between requests
-	seen      bool               // ex was there at the last tick
-	listening chan struct{}      // closed when the listening goroutine ends
+	stage     watchStage
+	listening chan struct{} // closed when the listening goroutine ends
 }
+
+type watchStage uint8
+
+const (
+	off     watchStage = iota
+	young              // the request has not seen a tick
+	slow               // it has, so the watch listens as soon as it may
+	polling            // unread bytes hide a close from a read, so each tick asks the kernel
+)
 
 func (w *watch) start(ex *exchange.Exchange) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.ex, w.seen = ex, false
+	w.ex, w.stage = ex, young
+	w.wind()
+}
+
+func (w *watch) wind() {
 	switch {
 	case w.ticking:
 	case w.timer == nil:
@@ -41,32 +54,38 @@ func (w *watch) start(ex *exchange.Exchange) {
 }
 
 func (w *watch) tick() {
-	ex, done := w.slowRequest()
-	if ex == nil {
-		return
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.ticking = false
+	switch {
+	case w.stage == off:
+	case w.stage == young:
+		w.stage = slow
+	case w.stage == slow && w.body.ended.Load(): // until then, the connection belongs to the body's reader
+		w.listen()
+	case w.conn.HungUp():
+		w.ex.Cancel(exchange.ErrClientGone)
 	}
-	defer close(done)
-	w.conn.LimitReads(wire.Limit{})
-	if err := w.conn.Peek(); err != nil && !errors.Is(err, wire.ErrInterrupted) {
-		ex.Cancel(exchange.ErrClientGone)
+	if w.stage != off {
+		w.wind()
 	}
 }
 
-// slowRequest returns the request to listen for, if it is time.
-func (w *watch) slowRequest() (*exchange.Exchange, chan struct{}) {
+// listen waits, without the lock, until the client sends or closes, or until stop.
+func (w *watch) listen() {
+	done := make(chan struct{})
+	defer close(done)
+	w.listening = done
+	w.mu.Unlock()
+	w.conn.LimitReads(wire.Limit{})
+	err := w.conn.Peek()
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	// Until the body has ended, the connection belongs to whoever reads that.
-	if w.ex != nil && (!w.seen || !w.body.ended.Load()) {
-		w.seen = true
-		w.timer.Reset(watchTick)
-		return nil, nil
+	if w.stage == off {
+		return
 	}
-	w.ticking = false
-	if w.ex != nil {
-		w.listening = make(chan struct{})
+	if w.stage = polling; err != nil && !errors.Is(err, wire.ErrInterrupted) {
+		w.ex.Cancel(exchange.ErrClientGone)
 	}
-	return w.ex, w.listening
 }
 
 func (w *watch) cancel() {
@@ -77,11 +96,12 @@ func (w *watch) cancel() {
 	}
 }
 
-// stop returns once the watch has let go of the request and the connection.
-func (w *watch) stop() {
+// stop returns once the watch has let go of the connection. Afterwards cancel
+// reaches only keep, which may be nil.
+func (w *watch) stop(keep *exchange.Exchange) {
 	w.mu.Lock()
 	listening := w.listening
-	w.ex, w.listening = nil, nil
+	w.ex, w.stage, w.listening = keep, off, nil
 	w.mu.Unlock()
 	if listening != nil {
 		w.conn.Interrupt()

@@ -21,7 +21,10 @@ import (
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
-var errBadStatus = errors.New("the reply's status is not one that HTTP/2 allows")
+var (
+	errBadStatus      = errors.New("the reply's status is not one that HTTP/2 allows")
+	errTooManyInterim = errors.New("it sent more than 128 interim replies")
+)
 
 // clientStream is one request to an upstream, and the body of its reply.
 type clientStream struct {
@@ -40,6 +43,16 @@ type clientStream struct {
 	returned bool
 	waiting  watchdog
 	started  atomic.Bool
+	// interim queues 1xx replies for a goroutine of their own, because the trace
+	// runs on the loop that reads for every stream of the connection.
+	interim   chan *interimReply
+	interims  int
+	informing sync.WaitGroup
+}
+
+type interimReply struct {
+	status int
+	exchange.Message
 }
 
 func (s *clientStream) roundTrip() error {
@@ -58,6 +71,10 @@ func (s *clientStream) roundTrip() error {
 	s.mu.Lock()
 	s.returned = true
 	s.mu.Unlock()
+	if s.interim != nil {
+		close(s.interim)
+		s.informing.Wait()
+	}
 	s.response = response
 	if s.waiting.disarm() {
 		err = os.ErrDeadlineExceeded
@@ -89,11 +106,25 @@ func (s *clientStream) inform(status int, fields textproto.MIMEHeader) error {
 	if status == http.StatusSwitchingProtocols || status < 100 {
 		return errBadStatus
 	}
-	var interim exchange.Message
-	if err := importHead(&interim, http.Header(fields), nil); err != nil {
+	if s.interims++; s.interims > wire.MaxInterim {
+		return errTooManyInterim
+	}
+	reply := &interimReply{status: status}
+	if err := importHead(&reply.Message, http.Header(fields), nil); err != nil {
 		return err
 	}
-	return s.ex.Client.Inform(status, &interim.Header)
+	if s.interim == nil {
+		s.interim = make(chan *interimReply, wire.MaxInterim)
+		s.informing.Go(func() {
+			for reply := range s.interim {
+				if err := s.ex.Client.Inform(reply.status, &reply.Header); err != nil {
+					s.ex.Cancel(err)
+				}
+			}
+		})
+	}
+	s.interim <- reply
+	return nil
 }
 
 func (s *clientStream) request() *http.Request {
@@ -144,8 +175,18 @@ func (s *clientStream) readResponse() error {
 		s.cancel()
 		go src.Body.Close() // net/http ignores the context while it waits for the upload
 	})
+	if err := s.ex.OnCancel(s); err != nil {
+		return err
+	}
+	// With a declared length of zero, only reading shows whether the head ended the stream.
+	if src.ContentLength == 0 {
+		if err := exchange.Discard(s, 1); err != nil || len(response.Trailer.Fields) == 0 {
+			return err
+		}
+		response.Length = exchange.NoLength
+	}
 	response.Body = s
-	return s.ex.OnCancel(s)
+	return nil
 }
 
 // Abort implements [exchange.Aborter].

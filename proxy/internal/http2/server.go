@@ -15,6 +15,13 @@ import (
 // stalledWrite ends a connection whose client has stopped reading altogether.
 const stalledWrite = time.Minute
 
+// A connection's window holds those of all its streams, so that an upload which
+// its upstream does not read cannot stall the others.
+const (
+	maxStreams   = 128
+	uploadWindow = 256 << 10
+)
+
 // ServerConn serves the streams of one client connection.
 type ServerConn struct {
 	server   wire.Server
@@ -30,9 +37,14 @@ func NewServerConn(server wire.Server, conn *wire.Conn, peer *exchange.Peer, log
 	c.listener.conn = &signallingConn{Conn: conn.Detach(), closed: make(chan struct{})}
 	head, idle := server.Timeouts()
 	c.http = &http.Server{
-		Handler:                      c,
-		Protocols:                    onlyHTTP2(),
-		HTTP2:                        &http.HTTP2Config{WriteByteTimeout: stalledWrite},
+		Handler:   c,
+		Protocols: onlyHTTP2(),
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams:          maxStreams,
+			MaxReceiveBufferPerStream:     uploadWindow,
+			MaxReceiveBufferPerConnection: (maxStreams + 1) * uploadWindow,
+			WriteByteTimeout:              stalledWrite,
+		},
 		ReadHeaderTimeout:            head,
 		IdleTimeout:                  idle,
 		MaxHeaderBytes:               exchange.MaxHeadSize,

@@ -54,7 +54,7 @@ func (s *serverStream) serve(c *ServerConn) bool {
 		if !stop() {
 			<-cancelled
 		}
-		s.StopUpload() // a complete reply ends the stream (RFC 9113 §8.1)
+		s.StopUpload()
 		ex.Recycle()
 		s.body.recycle()
 	}()
@@ -66,7 +66,12 @@ func (s *serverStream) serve(c *ServerConn) bool {
 	} else {
 		ex.Run(c.server)
 	}
-	return ex.Failure != exchange.ErrClientGone && s.reply() == nil
+	if ex.Failure == exchange.ErrClientGone || s.reply() != nil {
+		return false
+	}
+	ex.Release()
+	// net/http writes the end of the stream once the handler has returned.
+	return http.NewResponseController(s.w).SetWriteDeadline(time.Now().Add(ex.Timeouts.Idle)) == nil
 }
 
 func (s *serverStream) readRequest() error {
@@ -139,6 +144,13 @@ func (s *serverStream) Next() ([]byte, error) {
 func (s *serverStream) StopUpload() {
 	s.stopped.Store(true)
 	s.r.Body.Close()
+}
+
+// Flush implements [exchange.Client].
+func (s *serverStream) Flush() {
+	if s.flush() != nil {
+		s.StopUpload()
+	}
 }
 
 // Inform implements [exchange.Client]. net/http sends a 100 by itself, when the body is first read.

@@ -129,6 +129,12 @@ func (c *Conn) Undelivered(mark int64) bool {
 	return int64(pending) >= c.Written()-mark
 }
 
+// HungUp reports that the peer has closed, even if bytes are still unread. Any goroutine may call it.
+func (c *Conn) HungUp() (closed bool) {
+	_ = c.socket.raw.Control(func(fd uintptr) { closed = hungUp(fd) }) // whoever closed the socket knows already
+	return closed
+}
+
 // Detach returns an ordinary connection that starts with the unread bytes.
 // Of c's own methods, only Abort may be called afterwards.
 func (c *Conn) Detach() net.Conn {

@@ -214,6 +214,10 @@ func (d *direction) due(now time.Duration) time.Duration {
 		if d.until == 0 {
 			d.until = now + limit.Total
 		}
+		if limit.Progress != nil {
+			// Bytes of TLS's own may have started the clock while an upload was still running.
+			return max(d.until, limit.Progress.Last()+limit.Total)
+		}
 		return d.until
 	case limit.Wait == 0:
 		return 0

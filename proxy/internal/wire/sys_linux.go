@@ -35,3 +35,8 @@ func unacknowledged(fd uintptr) int {
 	}
 	return int(n)
 }
+
+func hungUp(fd uintptr) bool {
+	n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+	return err == nil && n > 0
+}

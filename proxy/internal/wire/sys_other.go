@@ -22,3 +22,6 @@ func transfer(call func(int, []byte) (int, error), fd uintptr, p []byte) (int, s
 
 // unacknowledged is known only on Linux. Elsewhere all that was written counts as delivered.
 func unacknowledged(uintptr) int { return 0 }
+
+// hungUp is known only on Linux. Elsewhere a close shows when it is read.
+func hungUp(uintptr) bool { return false }

@@ -13,6 +13,9 @@ type Dialer func(timeout time.Duration) (*Conn, error)
 // closes its own after 5 s, and whoever closes first avoids the race.
 const UpstreamIdle = 4 * time.Second
 
+// MaxInterim bounds the 1xx replies to one request.
+const MaxInterim = 128
+
 // Stage says how far a request got before its upstream failed, which decides
 // whether it may be tried again.
 type Stage uint8
