@@ -162,7 +162,9 @@ func TestNamesAreResolvedInTheBackground(t *testing.T) {
 
 		answerWith("127.0.0.3")
 		assert.Equal(t, []string{"127.0.0.3:7"}, addresses(bl))
+		r.mu.Lock()
 		assert.Len(t, r.endpoints, 1)
+		r.mu.Unlock()
 		answerWith()
 		assert.Equal(t, []string{"127.0.0.3:7"}, addresses(bl))
 	})
