@@ -4,6 +4,7 @@ package proxy
 
 import (
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"maps"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/proxy/internal/blocks"
 	"github.com/sluice/sluice/proxy/internal/upstream"
 	"github.com/sluice/sluice/router"
 )
@@ -20,8 +22,13 @@ type Proxy struct {
 	log      *slog.Logger
 	sources  []route.Source
 	backends *upstream.Registry
-	synced   atomic.Bool // every source has published
-	leaving  atomic.Bool
+	budgets  blocks.Budgets
+	// cookieKey is the configured secret, or else ownKey.
+	cookieKey atomic.Pointer[[]byte]
+	ownKey    []byte
+	tasks     sync.WaitGroup // of the blocks
+	synced    atomic.Bool    // every source has published
+	leaving   atomic.Bool
 
 	// closing ends the connections that have outlasted the drain.
 	closing context.Context //nolint:containedctx // spans the listeners, not a call
@@ -41,6 +48,7 @@ func New(log *slog.Logger, sources ...route.Source) *Proxy {
 		log:       log,
 		sources:   sources,
 		backends:  upstream.NewRegistry(log),
+		ownKey:    []byte(rand.Text()),
 		states:    map[route.Source]route.State{},
 		snapshot:  &snapshot{server: &route.Server{}},
 		listeners: map[binding]*listener{},
@@ -70,15 +78,27 @@ func (p *Proxy) Publish(source route.Source, state route.State) error {
 		}
 	}
 
+	p.configure(server)
 	previous := p.snapshot
 	p.states, p.snapshot = states, p.compile(server, states, merged)
 	p.swap()
+	previous.closeUnused(p.snapshot)
 	p.backends.Prune(func(id route.BackendID) bool { return p.snapshot.balancers[id] != nil })
 	p.logNews(previous)
 	if len(states) == len(p.sources) && !p.synced.Swap(true) {
 		p.log.Info("ready")
 	}
 	return nil
+}
+
+// configure applies the settings that concern the process instead of a snapshot.
+func (p *Proxy) configure(server *route.Server) {
+	p.budgets.Resize(server.Budgets)
+	key := p.ownKey
+	if server.CookieKey != "" {
+		key = []byte(server.CookieKey)
+	}
+	p.cookieKey.Store(&key)
 }
 
 // Ready reports whether the proxy should be sent traffic.
@@ -110,5 +130,8 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.close()
+	p.snapshot.closeUnused(&snapshot{})
+	p.snapshot = &snapshot{server: server}
+	p.tasks.Wait()
 	p.backends.Close()
 }

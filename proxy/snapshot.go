@@ -55,6 +55,7 @@ func (p *Proxy) compile(server *route.Server, states map[route.Source]route.Stat
 		s.problems[source] = append(s.problems[source], state.Problems...)
 	}
 
+	c := compiler{proxy: p, states: states, previous: previous, next: s}
 	// Changed hosts go first, because their backends must be forked, not changed in place.
 	var unchanged []route.Site
 	for _, site := range merged.Sites {
@@ -62,37 +63,41 @@ func (p *Proxy) compile(server *route.Server, states map[route.Source]route.Stat
 		if old != nil && (old.spec == site.Host || reflect.DeepEqual(old.spec, site.Host)) {
 			unchanged = append(unchanged, site)
 		} else {
-			s.addHost(site, nil, p.balancerFor(s, states[site.Source], true), previous)
+			c.addHost(site, true)
 		}
 	}
 	for _, site := range unchanged {
-		s.addHost(site, previous.hosts[keyOf(site)], p.balancerFor(s, states[site.Source], false), previous)
+		c.addHost(site, false)
 	}
 	s.tables = p.buildTables(s)
 	return s
 }
 
-// balancerFor returns a lookup that updates each backend the first time that it is asked for.
-func (p *Proxy) balancerFor(s *snapshot, state route.State, fork bool) func(route.BackendID) *upstream.Balancer {
-	return func(id route.BackendID) *upstream.Balancer {
-		balancer, done := s.balancers[id]
-		if spec := state.Backends[id]; !done && spec != nil {
-			balancer = p.backends.Update(id, spec, fork)
-			s.balancers[id] = balancer
-		}
-		return balancer
-	}
+// compiler builds one snapshot from the one before it.
+type compiler struct {
+	proxy          *Proxy
+	states         map[route.Source]route.State
+	previous, next *snapshot
 }
 
-// addHost compiles a site's host, unless old is compiled from an equal one and its balancers still stand.
-func (s *snapshot) addHost(site route.Site, old *host, balancer func(route.BackendID) *upstream.Balancer, previous *snapshot) {
-	key := keyOf(site)
+// addHost compiles a site's host, unless it has not changed and its balancers still stand.
+func (c *compiler) addHost(site route.Site, changed bool) {
+	key, s := keyOf(site), c.next
 	if s.hosts[key] != nil {
 		return // under another of its names
 	}
-	h := old
-	if h == nil || !h.uses(balancer) {
-		h = compileHost(site.Host, balancer, previous.certificates)
+	// Each backend is updated the first time that it is asked for.
+	balancer := func(id route.BackendID) *upstream.Balancer {
+		found, done := s.balancers[id]
+		if spec := c.states[site.Source].Backends[id]; !done && spec != nil {
+			found = c.proxy.backends.Update(id, spec, changed)
+			s.balancers[id] = found
+		}
+		return found
+	}
+	h := c.previous.hosts[key]
+	if changed || !h.uses(balancer) {
+		h = c.compileHost(site.Host, h, balancer)
 	}
 	s.hosts[key] = h
 	if h.certificate != nil {
@@ -100,6 +105,15 @@ func (s *snapshot) addHost(site route.Site, old *host, balancer func(route.Backe
 	}
 	if len(h.problems) > 0 {
 		s.problems[site.Source] = append(s.problems[site.Source], h.problems...)
+	}
+}
+
+// closeUnused ends what next has not taken over.
+func (s *snapshot) closeUnused(next *snapshot) {
+	for key, h := range s.hosts {
+		if successor := next.hosts[key]; successor != h {
+			h.closeUnused(successor)
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"regexp"
-	"strconv"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
@@ -46,7 +45,7 @@ type expression[T any] struct {
 // Add files value under a pattern. Of two with the same key, the first stays.
 func (l *Locations[T]) Add(pattern route.Pattern, value *T) {
 	if pattern.Regexp != nil {
-		l.expressions = append(l.expressions, newExpression(pattern.Regexp, value))
+		l.expressions = append(l.expressions, expression[T]{pattern.Regexp, pattern.Captures(), value})
 		return
 	}
 	n := &l.prefixes
@@ -106,17 +105,6 @@ func (n *node[T]) ensureLiteral(text string) *node[T] {
 		}
 	}
 	return &n.literals[len(n.literals)-1]
-}
-
-func newExpression[T any](re *regexp.Regexp, value *T) expression[T] {
-	e := expression[T]{regexp: re, value: value}
-	for i, name := range re.SubexpNames()[1:] {
-		if name == "" {
-			name = strconv.Itoa(i + 1)
-		}
-		e.groups = append(e.groups, name)
-	}
-	return e
 }
 
 // Find returns the value for the request's path, or nil, and sets the request's
@@ -186,11 +174,12 @@ func (l *location[T]) take(r *exchange.Request) *T {
 	path := r.Path
 	for _, s := range l.captures.Segments {
 		value, rest := cutSegment(path)
+		start := min(len(r.Path)-len(path)+1, len(r.Path))
 		if s.Kind == route.WildcardSegment {
 			value = bytes.TrimPrefix(path, []byte("/"))
 		}
 		if s.Kind != route.LiteralSegment {
-			r.Captures = append(r.Captures, exchange.Capture{Name: s.Text, Value: value})
+			r.Captures = append(r.Captures, exchange.Capture{Name: s.Text, Value: value, Start: start})
 		}
 		path = rest
 	}
@@ -201,9 +190,10 @@ func (e *expression[T]) match(r *exchange.Request) bool {
 	if len(e.groups) == 0 {
 		return e.regexp.Match(r.Path)
 	}
-	values := e.regexp.FindSubmatch(r.Path)
-	for i := 1; i < len(values); i++ {
-		r.Captures = append(r.Captures, exchange.Capture{Name: e.groups[i-1], Value: values[i]})
+	spans := e.regexp.FindSubmatchIndex(r.Path)
+	for i := 1; i < len(spans)/2; i++ {
+		start, end := max(spans[2*i], 0), max(spans[2*i+1], 0) // a group that took no part is empty
+		r.Captures = append(r.Captures, exchange.Capture{Name: e.groups[i-1], Value: r.Path[start:end], Start: start})
 	}
-	return values != nil
+	return spans != nil
 }

@@ -46,7 +46,17 @@ func (d decoder) buildingBlocks(written *hcl.Blocks) []route.Block {
 // responds reports whether one of the blocks stands in for upstreams.
 func responds(blocks []route.Block) bool {
 	return slices.ContainsFunc(blocks, func(b route.Block) bool {
-		_, ok := b.Settings.(*route.Respond)
-		return ok
+		return b.Name == "respond" || b.Name == "redirect"
 	})
+}
+
+// checkCaptures makes sure that the blocks which a location runs refer only to what its pattern takes.
+func (d decoder) checkCaptures(blocks []route.Block, pattern route.Pattern, at hcl.Range) {
+	for _, block := range blocks {
+		if user, ok := block.Settings.(route.CaptureUser); ok {
+			if err := user.CheckCaptures(pattern.Captures()); err != nil {
+				d.errorf(at, "in the %s block that runs here, %v", block.Name, err)
+			}
+		}
+	}
 }

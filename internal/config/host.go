@@ -45,7 +45,7 @@ func (d decoder) host(block *hcl.Block, backends map[route.BackendID]*route.Back
 		d.checkCertificate(host, s.nested["certificate"])
 	}
 	host.Blocks = d.buildingBlocks(&s.blocks)
-	d.locations(host, s.blocks, clean(), backends)
+	d.locations(host, s.blocks, s.at, clean(), backends)
 	if clean() && len(host.Locations) == 0 {
 		d.errorf(s.at, `host %q has nothing to serve: add a location, such as location "/" with an upstream, or a respond block`, host.Name)
 	}

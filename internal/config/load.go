@@ -61,10 +61,14 @@ type switchSetting struct {
 	Enabled bool `setting:"enabled"`
 }
 
+type accessLogSetting struct {
+	On bool `setting:"access_log"`
+}
+
 func topBlocks() []hcl.BlockHeaderSchema {
 	return []hcl.BlockHeaderSchema{
 		{Type: "host", LabelNames: []string{"name"}},
-		{Type: "server"}, {Type: "logging"}, {Type: "admin"}, {Type: "kubernetes"},
+		{Type: "server"}, {Type: "logging"}, {Type: "metrics"}, {Type: "admin"}, {Type: "kubernetes"},
 	}
 }
 
@@ -129,7 +133,11 @@ func (l *loader) loadBlock(d decoder, block *hcl.Block) {
 	case "server":
 		s = d.decode(block, nil, l.config.State.Server)
 	case "logging":
-		s = d.decode(block, nil, &l.config.Logging)
+		var access accessLogSetting
+		s = d.decode(block, nil, &l.config.Logging, &access)
+		l.config.State.Server.AccessLog = access.On
+	case "metrics":
+		s = d.decode(block, nil, &l.config.State.Server.Metrics)
 	case "admin":
 		l.config.Admin = &Admin{}
 		l.config.Admin.SetDefaults()

@@ -19,7 +19,7 @@ type locationSettings struct {
 
 // locations adds location blocks to their host. Unless hostClean is set, a
 // mistake in the host may hide its respond block.
-func (d decoder) locations(host *route.Host, blocks hcl.Blocks, hostClean bool, backends map[route.BackendID]*route.Backend) {
+func (d decoder) locations(host *route.Host, blocks hcl.Blocks, at hcl.Range, hostClean bool, backends map[route.BackendID]*route.Backend) {
 	prefix := backendPrefix(host)
 	claimed := map[string]route.Location{}
 	for _, block := range blocks {
@@ -32,6 +32,7 @@ func (d decoder) locations(host *route.Host, blocks hcl.Blocks, hostClean bool, 
 			d.errorf(s.at, "%v", err)
 		} else if first, taken := claimed[pattern.Key()]; !taken {
 			claimed[pattern.Key()] = location
+			d.checkCaptures(route.EffectiveBlocks(host.Blocks, location.Blocks), pattern, s.at)
 		} else if clean() {
 			d.errorf(s.at, "location %q matches the same requests as %q at %s: merge the two", location.Path.Text, first.Path.Text, first.Origin)
 		}
@@ -42,6 +43,7 @@ func (d decoder) locations(host *route.Host, blocks hcl.Blocks, hostClean bool, 
 		host.Locations = append(host.Locations, location)
 	}
 	if _, hasRoot := claimed[route.Pattern{}.Key()]; !hasRoot && responds(host.Blocks) {
+		d.checkCaptures(host.Blocks, route.Pattern{}, at)
 		host.Locations = append(host.Locations, route.Location{Path: route.Path{Text: "/"}, Origin: host.Origin})
 	}
 }
@@ -91,9 +93,9 @@ func (d decoder) checkAnswer(host *route.Host, location route.Location, backend 
 		}
 		return
 	}
-	reason := "the location's respond block answers every request: remove one of them"
+	reason := "the location's respond or redirect block answers every request: remove one of them"
 	if !own {
-		reason = `the host's respond block answers in every location: move that block into a location of its own, such as "/"`
+		reason = `the host's respond or redirect block answers in every location: move that block into a location of its own, such as "/"`
 	}
 	if len(backend.Upstreams) > 0 {
 		d.errorf(s.blocks[0].DefRange, "upstream has no effect, because %s", reason)

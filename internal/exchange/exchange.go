@@ -8,10 +8,11 @@ package exchange
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"net/http"
 	"net/netip"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -46,6 +47,9 @@ type Exchange struct {
 	Progress Progress
 	// Failure is set if the response is Sluice's own refusal.
 	Failure *Error
+	Record  Record
+	// Observer is set by routing, and told when the exchange has finished.
+	Observer Observer
 
 	cancellation
 	held []Resource
@@ -78,10 +82,14 @@ func (NoClient) Flush() {}
 
 // Peer is the other end of a client connection.
 type Peer struct {
-	Addr netip.AddrPort
+	// Addr is the peer's address and Local the one that it reached, both as a
+	// PROXY header gave them if there was one.
+	Addr, Local netip.AddrPort
 	// IP is Addr's address as text, made once per connection.
 	IP  string
 	TLS *tls.ConnectionState
+	// VerifiedBy is the last set of roots that accepted the peer's certificate.
+	VerifiedBy atomic.Pointer[x509.CertPool]
 }
 
 // SetAddr sets Addr and IP, in the one spelling that address rules compare.
@@ -129,18 +137,65 @@ const maxAddrText = 8 * len("ffff:")
 // Run passes the request to h. Whatever happens, it leaves a response to send.
 func (ex *Exchange) Run(h Handler) {
 	err := ex.Request.Normalize()
-	if err == nil {
-		err = h.Handle(ex)
-	}
+	ex.Record.Host, ex.Record.Target = ex.Request.Host, ex.Request.Target
 	if err != nil {
+		ex.Fail(err)
+		return
+	}
+	ex.Complete(h)
+}
+
+// Complete calls h and leaves the response as a client would get it, with any
+// error rendered. It is for blocks that change every reply, refusals included.
+func (ex *Exchange) Complete(h Handler) {
+	if err := h.Handle(ex); err != nil {
 		ex.Fail(err)
 		return
 	}
 	ex.stamp()
 }
 
-// stamp adds the two fields that a reply may gain (RFC 9110 §6.6.1).
+// Fork returns an exchange with a copy of the request's head and no body, for a
+// request of Sluice's own. It may outlive ex, and whoever forked recycles it.
+func (ex *Exchange) Fork() *Exchange {
+	fork := New(NoClient{}, ex.Peer)
+	fork.ClientIP, fork.Secure, fork.Timeouts = ex.ClientIP, ex.Secure, ex.Timeouts
+	src, dst := &ex.Request, &fork.Request
+	keep := dst.Header.Keep
+	dst.Method, dst.Proto = src.Method, src.Proto
+	dst.Target, dst.Path, dst.Hostname = keep(src.Target), keep(src.Path), keep(src.Hostname)
+	if src.Host != nil {
+		dst.Host = keep(src.Host)
+	}
+	for _, c := range src.Captures {
+		dst.Captures = append(dst.Captures, Capture{Name: c.Name, Value: keep(c.Value), Start: c.Start})
+	}
+	for _, f := range src.Header.Fields {
+		if f.Kind != Expect {
+			dst.Header.Append(keep(f.Name), keep(f.Value))
+		}
+	}
+	fork.Record.Host, fork.Record.Target = keep(ex.Record.Host), keep(ex.Record.Target)
+	return fork
+}
+
+// Continue tells a client that waits for it to send its body. It is for a block
+// that reads the body before any upstream could ask for it.
+func (ex *Exchange) Continue() error {
+	if !ex.Request.Header.HasElement("Expect", "100-continue") {
+		return nil
+	}
+	ex.Request.Header.Delete("Expect")
+	return ex.Client.Inform(http.StatusContinue, &Header{})
+}
+
+// stamp adds the two fields that a reply may gain (RFC 9110 §6.6.1). It does so
+// once, so that a block can remove them.
 func (ex *Exchange) stamp() {
+	if ex.Response.stamped {
+		return
+	}
+	ex.Response.stamped = true
 	header := &ex.Response.Header
 	if !header.HasKind(Date) {
 		header.AddBytes("Date", ex.date.format(time.Now()))
@@ -163,28 +218,12 @@ func (d *date) format(now time.Time) []byte {
 	return d.text
 }
 
-// Resource is something that a handler holds while the reply is being sent.
-type Resource interface {
-	Release()
-}
-
-// Hold keeps r until the reply has been sent or abandoned.
-func (ex *Exchange) Hold(r Resource) { ex.held = append(ex.held, r) }
-
-// Release lets go of all that is held, newest first. Neither body may be read after it.
-func (ex *Exchange) Release() {
-	for i, r := range slices.Backward(ex.held) {
-		ex.held[i], ex.held = nil, ex.held[:i]
-		r.Release()
-	}
-}
-
 // Recycle ends the exchange, and with it the life of every slice borrowed from it.
 func (ex *Exchange) Recycle() {
 	ex.Release()
 	ex.resetCancellation()
 	ex.Request.reset()
 	ex.Response.Reset()
-	ex.Client, ex.Peer, ex.Failure = nil, nil, nil
+	ex.Client, ex.Peer, ex.Failure, ex.Observer, ex.Record = nil, nil, nil, nil, Record{}
 	exchanges.Put(ex)
 }

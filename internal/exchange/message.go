@@ -78,6 +78,8 @@ type Request struct {
 type Capture struct {
 	Name  string
 	Value []byte
+	// Start is where Value begins in the path.
+	Start int
 }
 
 // Idempotent reports whether running the request twice is as good as once (RFC 9110 §9.2.2).
@@ -104,7 +106,8 @@ type Response struct {
 	// Tunnel is the upstream's connection after a 101.
 	Tunnel Tunnel
 
-	static staticBody
+	static  staticBody
+	stamped bool
 }
 
 // Tunnel is a connection that no longer speaks HTTP.
@@ -120,7 +123,7 @@ type Tunnel interface {
 // Reset empties the response.
 func (r *Response) Reset() {
 	r.reset()
-	r.Status, r.Reason, r.Tunnel, r.static = 0, nil, nil, nil
+	r.Status, r.Reason, r.Tunnel, r.static, r.stamped = 0, nil, nil, nil, false
 }
 
 // SetStatic sets the status, and a body that is already in memory.

@@ -48,12 +48,7 @@ const (
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (b *Balance) UnmarshalText(text []byte) error {
-	switch value := Balance(text); value {
-	case LeastRequest, RoundRobin, Hash:
-		*b = value
-		return nil
-	}
-	return fmt.Errorf(`%q is not one of "least_request", "round_robin" and "hash"`, text)
+	return oneOf(b, text, LeastRequest, RoundRobin, Hash)
 }
 
 // Key names a part of a request. The zero value is the client's address.

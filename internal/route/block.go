@@ -19,6 +19,13 @@ type BlockSettings interface {
 	Validate() error
 }
 
+// CaptureUser is implemented by settings that may refer to parts of the path.
+type CaptureUser interface {
+	// CheckCaptures reports a reference to anything but the available ones, which
+	// are the [Pattern.Captures] of a location that runs the block.
+	CheckCaptures(available []string) error
+}
+
 // BlockKind describes one kind of block to decoders.
 type BlockKind struct {
 	Name     string
@@ -32,8 +39,27 @@ type BlockKind struct {
 // BlockKinds lists every block, in the order in which they run by default.
 func BlockKinds() []BlockKind {
 	return []BlockKind{
-		{Name: "respond", Priority: 65, New: func() BlockSettings { return newRespond() }},
+		{Name: "request_id", Priority: 0, New: defaults(newRequestID)},
+		{Name: "ip_filter", Priority: 5, Stacks: true, New: defaults(newIPFilter)},
+		{Name: "cors", Priority: 10, New: defaults(newCORS)},
+		{Name: "rate_limit", Priority: 15, Stacks: true, New: defaults(newRateLimit)},
+		{Name: "redirect", Priority: 20, New: defaults(newRedirect)},
+		{Name: "body_limit", Priority: 25, New: defaults(newBodyLimit)},
+		{Name: "basic_auth", Priority: 30, New: defaults(newBasicAuth)},
+		{Name: "jwt", Priority: 35, New: defaults(newJWT)},
+		{Name: "oauth2", Priority: 35, New: defaults(newOAuth2)},
+		{Name: "forward_auth", Priority: 35, New: defaults(newForwardAuth)},
+		{Name: "compress", Priority: 40, New: defaults(newCompress)},
+		{Name: "headers", Priority: 45, Stacks: true, New: defaults(newHeaders)},
+		{Name: "cache", Priority: 50, New: defaults(newCache)},
+		{Name: "rewrite", Priority: 55, New: defaults(newRewrite)},
+		{Name: "mirror", Priority: 60, New: defaults(newMirror)},
+		{Name: "respond", Priority: 65, New: defaults(newRespond)},
 	}
+}
+
+func defaults[S BlockSettings](newSettings func() S) func() BlockSettings {
+	return func() BlockSettings { return newSettings() }
 }
 
 // EffectiveBlocks returns the blocks that a location runs, in order.

@@ -1,10 +1,12 @@
 package route
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -114,6 +116,23 @@ func (p Path) parseSegment(part string, last bool) (Segment, error) {
 
 func isIdentifier(s string) bool {
 	return s != "" && strings.Trim(strings.ToLower(s), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+}
+
+// Captures returns the names of the parts of a path that the pattern takes, in
+// order: parameters, "*", or each group's name and else its number.
+func (p Pattern) Captures() []string {
+	var names []string
+	if p.Regexp != nil {
+		for i, name := range p.Regexp.SubexpNames()[1:] {
+			names = append(names, cmp.Or(name, strconv.Itoa(i+1)))
+		}
+	}
+	for _, s := range p.Segments {
+		if s.Kind != LiteralSegment {
+			names = append(names, s.Text)
+		}
+	}
+	return names
 }
 
 // Key is equal for two patterns that claim the same requests, such as

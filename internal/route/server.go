@@ -20,21 +20,70 @@ type Server struct {
 	IdleTimeout    time.Duration `setting:"idle_timeout"`
 	ShutdownDelay  time.Duration `setting:"shutdown_delay"`
 	DrainTimeout   time.Duration `setting:"drain_timeout"`
+	// ProxyProtocol lists the peers that may open with a PROXY header.
+	ProxyProtocol Networks `setting:"proxy_protocol"`
+	// CookieKey seals sticky and login cookies. If it is empty, the process makes one up.
+	CookieKey string  `setting:"cookie_key,secret"`
+	Budgets   Budgets `setting:"budgets"`
+
+	// These are written in the metrics and logging blocks.
+	Metrics   Metrics
+	AccessLog bool
+}
+
+// Budgets bound what all blocks of the process may hold together.
+type Budgets struct {
+	Cache        Size `setting:"cache"`
+	BufferMemory Size `setting:"buffer_memory"`
+	BufferDisk   Size `setting:"buffer_disk"`
+	Mirror       Size `setting:"mirror"`
+}
+
+// SetDefaults fills in what a user may leave out.
+func (b *Budgets) SetDefaults() {
+	*b = Budgets{Cache: 256 * MiB, BufferMemory: 64 * MiB, BufferDisk: 4 * GiB, Mirror: 32 * MiB}
+}
+
+// Metrics says whether requests are counted, and how finely.
+type Metrics struct {
+	Enabled bool   `setting:"enabled"`
+	Detail  Detail `setting:"detail"`
+}
+
+// Detail is the finest label that metrics carry.
+type Detail string
+
+// The levels of detail, from fine to coarse.
+const (
+	ByLocation  Detail = "location"
+	ByHost      Detail = "host"
+	ByNamespace Detail = "namespace"
+)
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Detail) UnmarshalText(text []byte) error {
+	return oneOf(d, text, ByLocation, ByHost, ByNamespace)
 }
 
 // NewServer returns the defaults.
 func NewServer() *Server {
-	return &Server{
+	s := &Server{
+		Metrics:      Metrics{Enabled: true, Detail: ByLocation},
 		HTTPAddress:  ":80",
 		HTTPSAddress: ":443",
 		HeadTimeout:  10 * time.Second,
 		IdleTimeout:  620 * time.Second, // longer than cloud load balancers keep a connection
 		DrainTimeout: 30 * time.Second,
 	}
+	s.Budgets.SetDefaults()
+	return s
 }
 
 // Validate reports the first setting that cannot work.
 func (s *Server) Validate() error {
+	if s.CookieKey != "" && len(s.CookieKey) < 32 {
+		return invalid("cookie_key", `must have at least 32 characters, such as those of "openssl rand -hex 32"`)
+	}
 	return cmp.Or(
 		checkOptionalAddress("http_address", s.HTTPAddress),
 		checkOptionalAddress("https_address", s.HTTPSAddress),

@@ -2,6 +2,9 @@ package route
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -18,6 +21,20 @@ func (e *SettingError) Error() string { return e.Setting + " " + e.Reason }
 
 func invalid(setting, format string, args ...any) error {
 	return &SettingError{Setting: setting, Reason: fmt.Sprintf(format, args...)}
+}
+
+// oneOf sets value to text, if that is among the options.
+func oneOf[T ~string](value *T, text []byte, options ...T) error {
+	if slices.Contains(options, T(text)) {
+		*value = T(text)
+		return nil
+	}
+	quoted := make([]string, len(options))
+	for i, option := range options {
+		quoted[i] = strconv.Quote(string(option))
+	}
+	last := len(quoted) - 1
+	return fmt.Errorf("%q is not one of %s and %s", text, strings.Join(quoted[:last], ", "), quoted[last])
 }
 
 func checkPositive(setting string, d time.Duration) error {

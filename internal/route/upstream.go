@@ -36,11 +36,7 @@ const (
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (p *Protocol) UnmarshalText(text []byte) error {
-	if value := Protocol(text); value == HTTP1 || value == HTTP2 {
-		*p = value
-		return nil
-	}
-	return fmt.Errorf(`%q is not one of "http1" and "http2"`, text)
+	return oneOf(p, text, HTTP1, HTTP2)
 }
 
 // UpstreamTLS secures the connection to an upstream. The zero value verifies

@@ -5,13 +5,17 @@ import (
 	"github.com/sluice/sluice/internal/route"
 )
 
-func newRespond(settings *route.Respond) exchange.Handler {
-	body := []byte(settings.Body)
-	return exchange.HandlerFunc(func(ex *exchange.Exchange) error {
-		if len(body) > 0 && settings.ContentType != "" {
-			ex.Response.Header.Add("Content-Type", settings.ContentType)
-		}
-		ex.Response.SetStatic(settings.Status, body)
-		return nil
-	})
+type respond struct {
+	*route.Respond
+	body []byte
+}
+
+func newRespond(settings *route.Respond) Block { return &respond{settings, []byte(settings.Body)} }
+
+func (b *respond) Handle(ex *exchange.Exchange, _ exchange.Handler) error {
+	if len(b.body) > 0 && b.ContentType != "" {
+		ex.Response.Header.Add("Content-Type", b.ContentType)
+	}
+	ex.Response.SetStatic(b.Status, b.body)
+	return nil
 }

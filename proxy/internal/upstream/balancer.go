@@ -25,6 +25,7 @@ type Balancer struct {
 // Handle implements [exchange.Handler].
 func (bl *Balancer) Handle(ex *exchange.Exchange) error {
 	b := bl.backend
+	ex.Record.Responder = exchange.Upstreams
 	if err := b.slots.acquire(ex); err != nil {
 		b.complaints.Do(func() {
 			b.log.Warn("backend is at max_in_flight, and refuses requests", "backend", b.id)

@@ -56,6 +56,11 @@ func (r *Registry) Update(id route.BackendID, spec *route.Backend, fork bool) *B
 		b.spec = spec
 		return b.balancer
 	}
+	r.apply(b, spec, fork)
+	return b.balancer
+}
+
+func (r *Registry) apply(b *backend, spec *route.Backend, fork bool) {
 	if fork {
 		b.balancer = &Balancer{backend: b}
 	}
@@ -63,7 +68,6 @@ func (r *Registry) Update(id route.BackendID, spec *route.Backend, fork bool) *B
 	b.slots.resize(spec.MaxInFlight)
 	r.followNames(b, namesOf(spec))
 	r.refresh(b)
-	return b.balancer
 }
 
 // Prune ends the backends that are not wanted. Their requests in flight finish.
@@ -72,11 +76,28 @@ func (r *Registry) Prune(wanted func(route.BackendID) bool) {
 	defer r.mu.Unlock()
 	for id, b := range r.backends {
 		if !wanted(id) {
-			r.followNames(b, nil)
-			r.dropMembers(b.members)
+			r.end(b)
 			delete(r.backends, id)
 		}
 	}
+}
+
+// Open returns a balancer for requests of a block's own, and the function that ends it. Name is for logs.
+func (r *Registry) Open(name string, spec *route.Backend) (_ *Balancer, closeBackend func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	b := newBackend(route.BackendID(name), r.log)
+	r.apply(b, spec, true)
+	return b.balancer, sync.OnceFunc(func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.end(b)
+	})
+}
+
+func (r *Registry) end(b *backend) {
+	r.followNames(b, nil)
+	r.dropMembers(b.members)
 }
 
 // Close ends every backend, and waits for their checks and lookups.
