@@ -7,6 +7,7 @@
 package exchange
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
@@ -176,6 +177,7 @@ func (ex *Exchange) Fork() *Exchange {
 		}
 	}
 	fork.Record.Host, fork.Record.Target = keep(ex.Record.Host), keep(ex.Record.Target)
+	fork.Record.User = bytes.Clone(ex.Record.User)
 	return fork
 }
 

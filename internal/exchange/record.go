@@ -7,6 +7,9 @@ type Record struct {
 	// Host and Target are the request's before any block changed them.
 	Host, Target []byte
 	RequestID    []byte
+	// User is who the request was admitted as. It is not nil once an authentication
+	// block has admitted it, though it may be empty.
+	User []byte
 	// Responder is [Upstreams] once the request has passed all blocks, or the
 	// name of the block that answered. It is empty if routing did.
 	Responder string
