@@ -1,5 +1,77 @@
 package blocks
 
-import "github.com/sluice/sluice/internal/route"
+import (
+	"hash/maphash"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"time"
 
-func newRateLimit(settings *route.RateLimit, _ Env) (Block, error) { return nil, settings.Validate() }
+	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/monotonic"
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/proxy/internal/blocks/internal/limiter"
+	"github.com/sluice/sluice/proxy/internal/upstream"
+)
+
+var errRateLimited = &exchange.Error{Status: http.StatusTooManyRequests, Type: "http_request_denied", Message: "the rate limit is reached"}
+
+type rateLimit struct {
+	*limiter.Limiter
+	key route.RateLimitKey
+	// With two seeds, no value that a client sends can stand for another's address.
+	addressSeed, valueSeed maphash.Seed
+}
+
+func newRateLimit(settings *route.RateLimit, _ Env) (Block, error) {
+	if err := settings.Validate(); err != nil {
+		return nil, err
+	}
+	return &rateLimit{limiter.New(settings.Interval(), settings.Capacity()), settings.Key, maphash.MakeSeed(), maphash.MakeSeed()}, nil
+}
+
+func (b *rateLimit) Handle(ex *exchange.Exchange, next exchange.Handler) error {
+	wait := b.Take(b.hash(ex), monotonic.Now())
+	if wait == 0 {
+		return next.Handle(ex)
+	}
+	ex.Fail(errRateLimited)
+	ex.Response.Header.Add("Retry-After", strconv.FormatInt(int64((wait+time.Second-1)/time.Second), 10))
+	return nil
+}
+
+// hash identifies the request's key. A request that has none is counted by its address.
+func (b *rateLimit) hash(ex *exchange.Exchange) uint64 {
+	switch {
+	case b.key.Location:
+		return 0
+	case b.key.Kind == route.ClientIPKey:
+	case b.key.Kind == route.HeaderKey && isRepeated(&ex.Request.Header, b.key.Name):
+		// The upstream may read another of the fields than the one that was counted.
+	default:
+		if value := upstream.KeyOf(ex, b.key.Key); len(value) > 0 {
+			return maphash.Bytes(b.valueSeed, value)
+		}
+	}
+	return maphash.Comparable(b.addressSeed, subscriberOf(ex.ClientIP))
+}
+
+// subscriberOf drops the half of an IPv6 address that its owner may choose freely (RFC 4291 §2.5.4).
+func subscriberOf(addr netip.Addr) [16]byte {
+	ip := addr.As16()
+	if !addr.Is4() {
+		clear(ip[8:])
+	}
+	return ip
+}
+
+// isRepeated reports whether several fields have that name, in any spelling.
+func isRepeated(header *exchange.Header, name string) bool {
+	count := 0
+	for i := range header.Fields {
+		if exchange.LooksLike(header.Fields[i].Name, name) {
+			count++
+		}
+	}
+	return count > 1
+}

@@ -1,0 +1,171 @@
+// Package limiter keeps a token bucket for each of any number of keys, in
+// bounded memory.
+//
+// A bucket is one word, the time at which it will be full again, so a full one
+// is the same as none and needs no room. When room runs out, the bucket that is
+// nearest to full is forgotten, but never an empty one: new keys cannot free a
+// key that is being refused.
+package limiter
+
+import (
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/monotonic"
+)
+
+// A key chooses a shard, then a set in it, and may take any bucket of that set.
+// That makes at most 131,072 buckets, in 2 MiB.
+const (
+	shardCount = 16
+	maxSets    = 512
+	setSize    = 16
+)
+
+// shrinkEvery is how often a shard that has grown tries to give memory back.
+const shrinkEvery = time.Minute
+
+// Limiter is safe for concurrent use.
+type Limiter struct {
+	interval time.Duration
+	// slack is how far a bucket may be from full, and still hold a token.
+	slack  time.Duration
+	shards [shardCount]shard
+}
+
+type shard struct {
+	mu sync.Mutex
+	// now never runs backwards, although callers read the clock before they queue for mu.
+	now      time.Duration
+	sets     []set // a power of two of them, or none
+	shrinker *time.Timer
+	_        [16]byte // fills the cache line
+}
+
+type set [setSize]bucket
+
+type bucket struct {
+	key    uint64
+	fullAt time.Duration
+}
+
+// New returns a limiter whose buckets hold burst tokens, and gain one in each interval.
+func New(interval time.Duration, burst int) *Limiter {
+	return &Limiter{interval: interval, slack: time.Duration(burst-1) * interval}
+}
+
+// Take takes a token and returns zero, or else returns the time until there is
+// one. The key is a hash that clients cannot predict, and now is [monotonic.Now].
+func (l *Limiter) Take(key uint64, now time.Duration) (wait time.Duration) {
+	s := &l.shards[key%shardCount]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.now = max(s.now, now)
+
+	b := s.bucketFor(key)
+	if wait := b.fullAt - s.now - l.slack; wait > 0 {
+		return wait
+	}
+	if b.key != key || b.fullAt < s.now {
+		*b = bucket{key, s.now}
+	}
+	b.fullAt += l.interval
+	return 0
+}
+
+// Close stops the timers, which would keep the buckets in memory until all are full.
+func (l *Limiter) Close() {
+	for i := range l.shards {
+		s := &l.shards[i]
+		s.mu.Lock()
+		if s.shrinker != nil {
+			s.shrinker.Stop()
+			s.shrinker = nil
+		}
+		s.mu.Unlock()
+	}
+}
+
+// bucketFor returns the key's bucket, or else the one that it would replace.
+func (s *shard) bucketFor(key uint64) *bucket {
+	if s.sets == nil {
+		s.sets = make([]set, 1)
+	}
+	for {
+		b := s.setOf(key).find(key)
+		if b.key == key || b.fullAt <= s.now || len(s.sets) == maxSets {
+			return b
+		}
+		s.resize(2 * len(s.sets))
+		s.shrinkLater()
+	}
+}
+
+func (s *shard) setOf(key uint64) *set { return &s.sets[key/shardCount&uint64(len(s.sets)-1)] }
+
+// find returns the key's bucket, or else the fullest.
+func (s *set) find(key uint64) *bucket {
+	fullest := &s[0]
+	for i := range s {
+		if s[i].key == key {
+			return &s[i]
+		}
+		if s[i].fullAt < fullest.fullAt {
+			fullest = &s[i]
+		}
+	}
+	return fullest
+}
+
+// resize moves the buckets that are in use to n sets, in which they must fit.
+func (s *shard) resize(n int) {
+	old := s.sets
+	s.sets = make([]set, n)
+	for i := range old {
+		for _, b := range &old[i] {
+			if b.fullAt > s.now {
+				*s.setOf(b.key).find(b.key) = b
+			}
+		}
+	}
+}
+
+func (s *shard) shrinkLater() {
+	if s.shrinker == nil && len(s.sets) > 1 {
+		s.shrinker = time.AfterFunc(shrinkEvery, func() { s.shrink(monotonic.Now()) })
+	}
+}
+
+// shrink keeps a flood that visits one limiter after another from leaving them all at full size.
+func (s *shard) shrink(now time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.shrinker == nil {
+		return // closed
+	}
+	s.now, s.shrinker = max(s.now, now), nil
+	for s.canHalve() {
+		s.resize(len(s.sets) / 2)
+	}
+	s.shrinkLater()
+}
+
+// canHalve reports whether half the sets would each be at most half in use.
+func (s *shard) canHalve() bool {
+	half := len(s.sets) / 2
+	for i := range half {
+		if s.sets[i].inUse(s.now)+s.sets[i+half].inUse(s.now) > setSize/2 {
+			return false
+		}
+	}
+	return half > 0
+}
+
+func (s *set) inUse(now time.Duration) (n int) {
+	for _, b := range s {
+		if b.fullAt > now {
+			n++
+		}
+	}
+	return n
+}
