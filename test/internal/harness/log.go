@@ -25,7 +25,7 @@ type Entry struct {
 	Upstream string `json:"upstream"`
 }
 
-// log collects the program's standard error.
+// log collects the lines of one of the program's outputs.
 type log struct {
 	mu      sync.Mutex
 	partial []byte
@@ -78,6 +78,16 @@ func (s *Sluice) Stderr() string {
 		text.WriteString(e.Line + "\n")
 	}
 	return text.String()
+}
+
+// AccessLog returns the lines of standard output so far.
+func (s *Sluice) AccessLog() []string {
+	var lines []string
+	entries, _ := s.access.read()
+	for _, e := range entries {
+		lines = append(lines, e.Line)
+	}
+	return lines
 }
 
 // Logs returns the entries so far with that message, whose lines hold all the parts.

@@ -24,11 +24,14 @@ type Sluice struct {
 	Dir string
 	// Env holds "NAME=value" entries for the program.
 	Env []string
+	// Stdout, if set, gets what [Sluice.AccessLog] would have.
+	Stdout *os.File
 	// HTTP, HTTPS and Admin are the first listeners of their kind at the start.
 	HTTP, HTTPS, Admin string
 
 	t       testing.TB
 	log     *log
+	access  *log
 	process *os.Process
 	exited  chan struct{}
 	exit    error
@@ -65,9 +68,12 @@ func (s *Sluice) Run(args ...string) *Sluice {
 // Launch starts the program, and does not wait for it.
 func (s *Sluice) Launch(args ...string) {
 	s.t.Helper()
-	s.log, s.exited = newLog(), make(chan struct{})
+	s.log, s.access, s.exited = newLog(), newLog(), make(chan struct{})
 	cmd := s.command(context.WithoutCancel(s.t.Context()), args)
-	cmd.Stderr = s.log
+	cmd.Stdout, cmd.Stderr = s.access, s.log
+	if s.Stdout != nil {
+		cmd.Stdout = s.Stdout
+	}
 	require.NoError(s.t, cmd.Start())
 	s.process = cmd.Process
 	go func() {
