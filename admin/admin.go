@@ -17,6 +17,7 @@ import (
 type Proxy interface {
 	Ready() bool
 	Status() route.Status
+	Metrics() http.Handler
 }
 
 // Server answers probes and the admin API.
@@ -35,6 +36,7 @@ func New(proxy Proxy, version, token string, log *slog.Logger) *Server {
 
 	api := http.NewServeMux()
 	api.HandleFunc("GET /api/v1/status", s.status)
+	api.Handle("GET /metrics", proxy.Metrics())
 	api.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		writeError(w, http.StatusNotFound, "NOT_FOUND", fmt.Sprintf("there is no route %s %s", r.Method, r.URL.EscapedPath()))
 	})

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -15,30 +16,33 @@ import (
 
 // binding is an address as it was written, and what is spoken there.
 type binding struct {
-	address string
-	tls     bool
-}
-
-func (b binding) protocol() string {
-	if b.tls {
-		return "https"
-	}
-	return "http"
+	address   string
+	transport route.Transport
+	// owner keeps apart the TCP hosts that each ask for any free port.
+	owner string
 }
 
 func compareBindings(a, b binding) int {
-	return cmp.Or(cmp.Compare(a.protocol(), b.protocol()), cmp.Compare(a.address, b.address))
+	return cmp.Or(cmp.Compare(a.transport, b.transport), cmp.Compare(a.address, b.address), cmp.Compare(a.owner, b.owner))
+}
+
+func httpsBinding(server *route.Server) binding {
+	return binding{address: server.HTTPSAddress, transport: route.HTTPS}
 }
 
 func serverBindings(server *route.Server) []binding {
-	both := []binding{{server.HTTPAddress, false}, {server.HTTPSAddress, true}}
+	both := []binding{{address: server.HTTPAddress, transport: route.HTTP}, httpsBinding(server)}
 	return slices.DeleteFunc(both, func(b binding) bool { return b.address == "" })
 }
 
 func ownBindings(host *route.Host) []binding {
 	var own []binding
 	for _, address := range host.Listen {
-		own = append(own, binding{address, host.Certificate != nil})
+		b := binding{address: address, transport: host.Transport()}
+		if b.transport == route.RawTCP && strings.HasSuffix(address, ":0") {
+			b.owner = host.Name
+		}
+		own = append(own, b)
 	}
 	return own
 }
@@ -105,7 +109,7 @@ func (p *Proxy) bind(b binding) error {
 	case err != nil:
 		return err
 	}
-	p.listeners[b] = newListener(b, socket.(*net.TCPListener), p.log)
+	p.listeners[b] = newListener(b, socket.(*net.TCPListener), p.log, p.unrouted)
 	return nil
 }
 
@@ -114,7 +118,7 @@ func (p *Proxy) swap() {
 	for _, b := range slices.SortedFunc(maps.Keys(p.listeners), compareBindings) {
 		l, table := p.listeners[b], p.snapshot.tables[b]
 		if table != nil && l.table.Swap(table) == nil {
-			p.log.Info("listening", "protocol", b.protocol(), "address", l.socket.Addr().String())
+			p.log.Info("listening", "protocol", b.transport, "address", l.socket.Addr().String())
 			p.serving.Go(func() { l.serve(p.closing) })
 		}
 	}
@@ -129,7 +133,7 @@ func (p *Proxy) retire(chosen func(binding) bool) (retired []binding) {
 			closing.Go(l.stop)
 			delete(p.listeners, b)
 			retired = append(retired, b)
-			p.log.Info("no longer listening", "protocol", b.protocol(), "address", l.socket.Addr().String())
+			p.log.Info("no longer listening", "protocol", b.transport, "address", l.socket.Addr().String())
 		}
 	}
 	closing.Wait()

@@ -3,10 +3,14 @@ package proxy
 import (
 	"crypto/tls"
 	"errors"
+	"net"
 	"sync"
+	"time"
 
+	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/proxy/internal/http1"
 	"github.com/sluice/sluice/proxy/internal/http2"
+	"github.com/sluice/sluice/proxy/internal/tcp"
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
@@ -20,6 +24,8 @@ type frontEnd interface {
 type connection struct {
 	listener *listener
 	conn     *wire.Conn
+	local    net.Addr
+	peer     *exchange.Peer
 
 	mu    sync.Mutex
 	front frontEnd // nil during the handshake
@@ -29,10 +35,27 @@ func (c *connection) serve() {
 	l := c.listener
 	defer c.conn.Abort()
 	defer wire.Recover(l.log)
-	if l.tls != nil && !c.handshake() {
+	c.peer = c.conn.Peer()
+	t := l.table.Load()
+	if t.server.ProxyProtocol.Contains(c.peer.Addr.Addr()) && !c.readProxyHeader(t) {
 		return
 	}
-	peer := c.conn.Peer()
+	h := t.tcp
+	if l.tls != nil {
+		var ok bool
+		if h, ok = c.handshake(t); !ok {
+			return
+		}
+	}
+	if h != nil && h.spec.TCP != nil {
+		c.serveTCP(h)
+	} else {
+		c.serveHTTP()
+	}
+}
+
+func (c *connection) serveHTTP() {
+	l, peer := c.listener, c.peer
 	if peer.TLS == nil || peer.TLS.NegotiatedProtocol != "h2" {
 		front := http1.NewServerConn(l, c.conn, peer)
 		c.setFront(front)
@@ -46,22 +69,60 @@ func (c *connection) serve() {
 	front.Serve()
 }
 
+func (c *connection) serveTCP(h *host) {
+	front := tcp.NewServerConn(c.conn, c.peer)
+	c.setFront(front)
+	front.Serve(exchange.HandlerFunc(h.connect), h.observer)
+	c.conn.Close()
+}
+
+// serverFirstWait is how long a TCP listener waits for a PROXY header. In some
+// protocols a client that sends none says nothing until the server has.
+const serverFirstWait = time.Second
+
+func (c *connection) readProxyHeader(t *table) bool {
+	limit := wire.Limit{Total: t.server.HeadTimeout}
+	if t.tcp != nil {
+		limit.Wait = serverFirstWait
+	}
+	c.conn.LimitReads(limit)
+	err := c.conn.ReadProxyHeader(c.peer)
+	if err == nil || t.tcp != nil && errors.Is(err, wire.ErrNothingSent) {
+		return true
+	}
+	c.listener.log.Debug("no valid PROXY header", "client", c.peer.IP, "error", err)
+	return false
+}
+
 const plainOnTLS = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n" +
 	"400 Bad Request: this port speaks HTTPS, so use https://\n"
 
-func (c *connection) handshake() bool {
+// handshake returns the host that the client asked for, if there is one. For a
+// host that passes TLS through, it leaves the connection untouched.
+func (c *connection) handshake(t *table) (_ *host, ok bool) {
 	l := c.listener
-	head, _ := l.Timeouts()
-	err := c.conn.StartTLS(tls.Server, l.tls, head)
-	if err == nil {
-		return true
+	if t.hasPassthrough {
+		c.conn.KeepHello()
 	}
-	l.log.Debug("TLS handshake failed", "client", c.conn.Peer().IP, "error", err)
-	// Conn is set only if the very first bytes were not TLS.
-	if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
-		_, _ = notTLS.Conn.Write([]byte(plainOnTLS)) // a courtesy
+	err := c.conn.StartTLS(tls.Server, l.tls, t.server.HeadTimeout)
+	diverted, passthrough := errors.AsType[*wire.DivertedError](err)
+	switch {
+	case passthrough:
+		c.peer.ServerName = serverName(diverted.ServerName, c.local)
+	case err == nil:
+		c.peer.TLS = c.conn.TLS()
+		c.peer.ServerName = serverName(c.peer.TLS.ServerName, c.local)
+	default:
+		l.log.Debug("TLS handshake failed", "client", c.peer.IP, "error", err)
+		// Conn is set only if the very first bytes were not TLS.
+		if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
+			_, _ = notTLS.Conn.Write([]byte(plainOnTLS)) // a courtesy
+		}
+		return nil, false
 	}
-	return false
+	// The host may have changed its kind during the handshake.
+	h := l.table.Load().serverNames.Find([]byte(c.peer.ServerName))
+	return h, h.passesThrough() == passthrough
 }
 
 func (c *connection) setFront(front frontEnd) {

@@ -1,17 +1,20 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
@@ -24,6 +27,8 @@ type listener struct {
 	socket *net.TCPListener
 	tls    *tls.Config // nil for plain HTTP
 	log    *slog.Logger
+	// unrouted observes the requests that no host took.
+	unrouted exchange.Observer
 	// table is this address's part of the live snapshot. A request loads it once.
 	table    atomic.Pointer[table]
 	draining atomic.Bool
@@ -34,24 +39,48 @@ type listener struct {
 	wg    sync.WaitGroup
 }
 
-func newListener(b binding, socket *net.TCPListener, log *slog.Logger) *listener {
-	l := &listener{socket: socket, log: log, closed: make(chan struct{}), conns: map[*connection]struct{}{}}
-	if b.tls {
+func newListener(b binding, socket *net.TCPListener, log *slog.Logger, unrouted exchange.Observer) *listener {
+	l := &listener{socket: socket, log: log, unrouted: unrouted, closed: make(chan struct{}), conns: map[*connection]struct{}{}}
+	if b.transport == route.HTTPS {
 		l.tls = &tls.Config{
 			MinVersion: tls.VersionTLS12,
 			NextProtos: []string{"h2", "http/1.1", "http/1.0"},
 			GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-				return l.table.Load().certificate(hello)
+				return l.table.Load().certificate(serverName(hello.ServerName, hello.Conn.LocalAddr()))
 			},
+			GetConfigForClient: l.configFor,
 		}
 	}
 	return l
 }
 
+func (l *listener) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	h := l.table.Load().serverNames.Find([]byte(serverName(hello.ServerName, hello.Conn.LocalAddr())))
+	switch {
+	case h == nil:
+		return l.tls, nil
+	case h.passesThrough():
+		return nil, wire.Divert(hello)
+	}
+	return h.handshakeConfig(l.tls), nil
+}
+
+// serverName is what a handshake chooses its host by. A client that connects to
+// an IP address sends no SNI (RFC 6066 §3), so then that address is the name.
+func serverName(sni string, local net.Addr) string {
+	if tcp, ok := local.(*net.TCPAddr); ok && sni == "" {
+		return tcp.IP.String()
+	}
+	return strings.ToLower(sni)
+}
+
 func (l *listener) port() string { return strconv.Itoa(l.socket.Addr().(*net.TCPAddr).Port) }
 
 // Handle implements [exchange.Handler].
-func (l *listener) Handle(ex *exchange.Exchange) error { return l.table.Load().handle(ex) }
+func (l *listener) Handle(ex *exchange.Exchange) error { return l.table.Load().Handle(ex) }
+
+// Finished implements [exchange.Observer].
+func (l *listener) Finished(ex *exchange.Exchange) { cmp.Or(ex.Observer, l.unrouted).Finished(ex) }
 
 // Timeouts implements [wire.Server].
 func (l *listener) Timeouts() (head, idle time.Duration) {
@@ -102,7 +131,7 @@ func (l *listener) start(socket net.Conn) {
 	if err != nil {
 		return
 	}
-	c := &connection{listener: l, conn: conn}
+	c := &connection{listener: l, conn: conn, local: socket.LocalAddr()}
 	l.mu.Lock()
 	l.conns[c] = struct{}{}
 	l.mu.Unlock()

@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"testing"
 
@@ -17,7 +18,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // start runs a proxy on state, and returns it with its HTTP and HTTPS addresses.
 func start(t testing.TB, state route.State, others ...route.Source) (p *proxy.Proxy, http, https string) {
 	t.Helper()
-	p = proxy.New(slog.New(slog.DiscardHandler), append(others, route.File)...)
+	p = proxy.New(proxy.Options{Log: slog.New(slog.DiscardHandler), Sources: append(others, route.File), AccessLog: io.Discard})
 	t.Cleanup(func() { p.Shutdown(context.Background()) })
 	require.NoError(t, p.Publish(route.File, state))
 	listeners := p.Status().Listeners

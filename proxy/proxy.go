@@ -5,6 +5,7 @@ package proxy
 import (
 	"context"
 	"crypto/rand"
+	"io"
 	"log/slog"
 	"maps"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy/internal/blocks"
+	"github.com/sluice/sluice/proxy/internal/observe"
 	"github.com/sluice/sluice/proxy/internal/upstream"
 	"github.com/sluice/sluice/router"
 )
@@ -23,6 +25,8 @@ type Proxy struct {
 	sources  []route.Source
 	backends *upstream.Registry
 	budgets  blocks.Budgets
+	observer *observe.Observer
+	unrouted *observe.Route
 	// cookieKey is the configured secret, or else ownKey.
 	cookieKey atomic.Pointer[[]byte]
 	ownKey    []byte
@@ -42,18 +46,31 @@ type Proxy struct {
 	stopped   bool
 }
 
-// New returns a proxy that is ready once each of the sources has published.
-func New(log *slog.Logger, sources ...route.Source) *Proxy {
+// Options are what a proxy needs from its process.
+type Options struct {
+	Log *slog.Logger
+	// Sources must each publish once before the proxy is ready.
+	Sources []route.Source
+	// AccessLog gets the access log while that is on: as JSON, unless AccessLogText is set.
+	AccessLog     io.Writer
+	AccessLogText bool
+}
+
+// New returns a proxy, which must be ended with Shutdown.
+func New(options Options) *Proxy {
 	p := &Proxy{
-		log:       log,
-		sources:   sources,
-		backends:  upstream.NewRegistry(log),
+		log:       options.Log,
+		sources:   options.Sources,
+		backends:  upstream.NewRegistry(options.Log),
+		observer:  observe.New(options.AccessLog, options.AccessLogText),
 		ownKey:    []byte(rand.Text()),
 		states:    map[route.Source]route.State{},
 		snapshot:  &snapshot{server: &route.Server{}},
 		listeners: map[binding]*listener{},
 	}
 	p.closing, p.close = context.WithCancel(context.Background())
+	p.unrouted = p.observer.Route(observe.Labels{})
+	p.observer.Watch(p.state)
 	return p
 }
 
@@ -65,6 +82,7 @@ func (p *Proxy) Publish(source route.Source, state route.State) error {
 	if p.closing.Err() != nil {
 		return nil
 	}
+	start := time.Now()
 	states := maps.Clone(p.states)
 	states[source] = state
 	server := states[route.File].Server
@@ -84,6 +102,7 @@ func (p *Proxy) Publish(source route.Source, state route.State) error {
 	p.swap()
 	previous.closeUnused(p.snapshot)
 	p.backends.Prune(func(id route.BackendID) bool { return p.snapshot.balancers[id] != nil })
+	p.observer.Applied(time.Since(start))
 	p.logNews(previous)
 	if len(states) == len(p.sources) && !p.synced.Swap(true) {
 		p.log.Info("ready")
@@ -93,6 +112,7 @@ func (p *Proxy) Publish(source route.Source, state route.State) error {
 
 // configure applies the settings that concern the process instead of a snapshot.
 func (p *Proxy) configure(server *route.Server) {
+	p.observer.Configure(server.Metrics, server.AccessLog)
 	p.budgets.Resize(server.Budgets)
 	key := p.ownKey
 	if server.CookieKey != "" {
@@ -100,6 +120,8 @@ func (p *Proxy) configure(server *route.Server) {
 	}
 	p.cookieKey.Store(&key)
 }
+
+func (p *Proxy) currentCookieKey() []byte { return *p.cookieKey.Load() }
 
 // Ready reports whether the proxy should be sent traffic.
 func (p *Proxy) Ready() bool { return p.synced.Load() && !p.leaving.Load() }
@@ -134,4 +156,5 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 	p.snapshot = &snapshot{server: server}
 	p.tasks.Wait()
 	p.backends.Close()
+	p.observer.Close()
 }

@@ -30,10 +30,11 @@ type snapshot struct {
 type hostKey struct {
 	source       route.Source
 	name, listen string
+	tcp          bool
 }
 
 func keyOf(site route.Site) hostKey {
-	return hostKey{site.Source, site.Host.Name, strings.Join(site.Host.Listen, " ")}
+	return hostKey{site.Source, site.Host.Name, strings.Join(site.Host.Listen, " "), site.Host.TCP != nil}
 }
 
 // compile builds the next snapshot, and brings the backends in line with it.
@@ -122,7 +123,7 @@ func (p *Proxy) buildTables(s *snapshot) map[binding]*table {
 	tableFor := func(b binding) *table {
 		if tables[b] == nil {
 			tables[b] = &table{server: s.server, fallback: s.fallback, synced: &p.synced}
-			if https := p.listeners[binding{s.server.HTTPSAddress, true}]; https != nil && https.port() != "443" {
+			if https := p.listeners[httpsBinding(s.server)]; https != nil && https.port() != "443" {
 				tables[b].httpsPort = ":" + https.port()
 			}
 		}
@@ -138,7 +139,7 @@ func (p *Proxy) buildTables(s *snapshot) map[binding]*table {
 			where = ownBindings(site.Host)
 		}
 		for _, b := range where {
-			tableFor(b).add(site.Name, s.hosts[keyOf(site)], b.tls)
+			tableFor(b).add(site.Name, s.hosts[keyOf(site)], b.transport)
 		}
 	}
 	return tables

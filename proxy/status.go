@@ -19,7 +19,7 @@ func (p *Proxy) Status() route.Status {
 	}
 	for _, b := range slices.SortedFunc(maps.Keys(p.listeners), compareBindings) {
 		status.Listeners = append(status.Listeners, route.ListenerStatus{
-			Protocol: b.protocol(),
+			Protocol: string(b.transport),
 			Address:  p.listeners[b].socket.Addr().String(),
 			Written:  b.address,
 		})

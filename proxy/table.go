@@ -2,8 +2,8 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
-	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -21,51 +21,86 @@ var (
 
 // table is the part of a snapshot that one address serves.
 type table struct {
-	hosts        router.Hosts[host]
-	certificates router.Hosts[tls.Certificate]
-	fallback     func() (*tls.Certificate, error)
-	server       *route.Server
-	httpsPort    string // with its colon, or empty for 443
-	synced       *atomic.Bool
+	// hosts finds a request's host by its Host, and serverNames a handshake's by its SNI.
+	hosts, serverNames router.Hosts[host]
+	// tcp takes every connection of a raw TCP listener.
+	tcp *host
+	// These spare most listeners the work for features that none of their hosts uses.
+	hasPassthrough, hasClientAuth bool
+
+	fallback  func() (*tls.Certificate, error)
+	server    *route.Server
+	httpsPort string // with its colon, or empty for 443
+	synced    *atomic.Bool
 }
 
-func (t *table) add(name string, h *host, secure bool) {
-	t.hosts.Add(name, h)
-	if secure && h.certificate != nil {
-		t.certificates.Add(name, h.certificate)
+func (t *table) add(name string, h *host, transport route.Transport) {
+	if h.spec.TCP == nil {
+		t.hosts.Add(name, h)
+	}
+	switch {
+	case transport == route.RawTCP:
+		t.tcp = h
+	case transport == route.HTTPS && h.spec.Transport() == route.HTTPS:
+		t.serverNames.Add(name, h)
+		t.hasPassthrough = t.hasPassthrough || h.passesThrough()
+		t.hasClientAuth = t.hasClientAuth || h.spec.TLS.ClientAuth != nil
 	}
 }
 
-// certificate chooses by SNI. A client that connects to an IP address sends
-// none (RFC 6066 §3), so then the address that it reached is the name.
-func (t *table) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-	name := strings.ToLower(hello.ServerName)
-	if local, ok := hello.Conn.LocalAddr().(*net.TCPAddr); ok && name == "" {
-		name = local.IP.String()
-	}
-	if certificate := t.certificates.Find([]byte(name)); certificate != nil {
-		return certificate, nil
+func (t *table) certificate(serverName string) (*tls.Certificate, error) {
+	if h := t.serverNames.Find([]byte(serverName)); h != nil && h.certificate != nil {
+		return h.certificate, nil
 	}
 	return t.fallback()
 }
 
-func (t *table) handle(ex *exchange.Exchange) error {
+// Handle implements [exchange.Handler].
+func (t *table) Handle(ex *exchange.Exchange) error {
 	forward(ex, t.server.TrustedProxies)
-	for h := t.hosts.Find(ex.Request.Hostname); h != nil; h = t.hosts.Any() {
-		if h.https && !ex.Secure && ex.Peer.TLS == nil {
-			return t.redirect(ex)
-		}
-		if h.fault != nil {
-			return h.fault
-		}
-		if l := h.locations.Find(&ex.Request); l != nil {
-			ex.Timeouts = l.timeouts
-			return l.handler.Handle(ex)
-		}
-		if !h.fallsBack || h == t.hosts.Any() {
-			break
-		}
+	h := t.hosts.Find(ex.Request.Hostname)
+	switch {
+	case h == nil:
+		return t.notFound()
+	case h.security.hsts == "" || !ex.Secure:
+		return t.route(ex, h)
 	}
+	ex.Complete(exchange.HandlerFunc(func(ex *exchange.Exchange) error { return t.route(ex, h) }))
+	ex.Response.Header.Set("Strict-Transport-Security", h.security.hsts)
+	return nil
+}
+
+func (t *table) route(ex *exchange.Exchange, h *host) error {
+	ex.Observer = h.observer
+	switch {
+	case h.https && !ex.Secure && ex.Peer.TLS == nil:
+		return t.redirect(ex)
+	case t.misdirected(ex.Peer, h):
+		return errMisdirected
+	}
+	if err := h.admit(ex); err != nil {
+		return err
+	}
+	if l := h.locations.Find(&ex.Request); l != nil {
+		return l.Handle(ex)
+	}
+	if next := t.hosts.Any(); h.fallsBack && next != nil && next != h {
+		return t.route(ex, next)
+	}
+	return t.notFound()
+}
+
+// misdirected reports a connection whose handshake had other rules for client
+// certificates than h has, as when a browser reuses it for a second name.
+func (t *table) misdirected(peer *exchange.Peer, h *host) bool {
+	if !t.hasClientAuth {
+		return false
+	}
+	opened := cmp.Or(t.serverNames.Find([]byte(peer.ServerName)), &host{})
+	return opened.security.clientAuth != h.security.clientAuth
+}
+
+func (t *table) notFound() error {
 	if !t.synced.Load() {
 		return errStarting // a 404 would be believed, and cached
 	}

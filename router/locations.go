@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"regexp"
+	"slices"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
@@ -34,25 +35,34 @@ type location[T any] struct {
 	value *T
 	// captures is the pattern, unless all its segments are literal.
 	captures *route.Pattern
+	when     *conditions
+	// next has the same pattern, and is tried if the conditions are not met.
+	next *location[T]
 }
 
 type expression[T any] struct {
 	regexp *regexp.Regexp
 	groups []string // the name of each group, or else its number
-	value  *T
+	location[T]
 }
 
-// Add files value under a pattern. Of two with the same key, the first stays.
-func (l *Locations[T]) Add(pattern route.Pattern, value *T) {
+// Add files value under a pattern, and under conditions unless match is nil. Of
+// two with the same pattern, the one with more conditions is tried first, else the earlier.
+func (l *Locations[T]) Add(pattern route.Pattern, match *route.Match, value *T) error {
+	when, err := compileConditions(match)
+	if err != nil {
+		return err
+	}
+	added := location[T]{value: value, when: when}
 	if pattern.Regexp != nil {
-		l.expressions = append(l.expressions, expression[T]{pattern.Regexp, pattern.Captures(), value})
-		return
+		l.expression(pattern).insert(added)
+		return nil
 	}
 	n := &l.prefixes
 	if pattern.Exact {
 		n = ensure(&l.exact)
 	}
-	added, place := location[T]{value: value}, &n.here
+	place := &n.here
 	for _, segment := range pattern.Segments {
 		switch segment.Kind {
 		case route.LiteralSegment:
@@ -65,9 +75,29 @@ func (l *Locations[T]) Add(pattern route.Pattern, value *T) {
 			place, added.captures = &n.wildcard, &pattern
 		}
 	}
-	if place.value == nil {
-		*place = added
+	place.insert(added)
+	return nil
+}
+
+func (l *Locations[T]) expression(pattern route.Pattern) *expression[T] {
+	i := slices.IndexFunc(l.expressions, func(e expression[T]) bool { return e.regexp.String() == pattern.Regexp.String() })
+	if i < 0 {
+		i, l.expressions = len(l.expressions), append(l.expressions, expression[T]{regexp: pattern.Regexp, groups: pattern.Captures()})
 	}
+	return &l.expressions[i]
+}
+
+func (l *location[T]) insert(added location[T]) {
+	for l.value != nil && l.when.rank() >= added.when.rank() {
+		if l.next == nil {
+			l.next = new(location[T])
+		}
+		l = l.next
+	}
+	if l.value != nil {
+		added.next = new(*l)
+	}
+	*l = added
 }
 
 func ensure[T any](n **node[T]) *node[T] {
@@ -112,16 +142,17 @@ func (n *node[T]) ensureLiteral(text string) *node[T] {
 // they were added, then the most specific of the rest.
 func (l *Locations[T]) Find(r *exchange.Request) *T {
 	if l.exact != nil {
-		if found := l.exact.find(r.Path, true); found != nil {
+		if found := l.exact.find(r, r.Path, true); found != nil {
 			return found.take(r)
 		}
 	}
 	for i := range l.expressions {
-		if e := &l.expressions[i]; e.match(r) {
-			return e.value
+		e := &l.expressions[i]
+		if found := e.accepting(r); found != nil && e.match(r) {
+			return found.value
 		}
 	}
-	if found := l.prefixes.find(r.Path, false); found != nil {
+	if found := l.prefixes.find(r, r.Path, false); found != nil {
 		return found.take(r)
 	}
 	return nil
@@ -129,32 +160,35 @@ func (l *Locations[T]) Find(r *exchange.Request) *T {
 
 // find matches what is left of a path, which is empty or starts with a slash.
 // It visits each node at most once.
-func (n *node[T]) find(path []byte, exact bool) *location[T] {
+func (n *node[T]) find(r *exchange.Request, path []byte, exact bool) *location[T] {
 	if len(path) == 0 {
-		return cmp.Or(n.here.orNil(), n.wildcard.orNil())
+		return cmp.Or(n.here.accepting(r), n.wildcard.accepting(r))
 	}
 	segment, rest := cutSegment(path)
 	if child := n.literal(segment); child != nil {
-		if found := child.find(rest, exact); found != nil {
+		if found := child.find(r, rest, exact); found != nil {
 			return found
 		}
 	}
 	if n.parameter != nil && len(segment) > 0 {
-		if found := n.parameter.find(rest, exact); found != nil {
+		if found := n.parameter.find(r, rest, exact); found != nil {
 			return found
 		}
 	}
 	if exact {
 		return nil
 	}
-	return cmp.Or(n.wildcard.orNil(), n.here.orNil())
+	return cmp.Or(n.wildcard.accepting(r), n.here.accepting(r))
 }
 
-func (l *location[T]) orNil() *location[T] {
-	if l.value == nil {
-		return nil
+// accepting returns the first location of the pattern whose conditions r meets, or nil.
+func (l *location[T]) accepting(r *exchange.Request) *location[T] {
+	for ; l != nil && l.value != nil; l = l.next {
+		if l.when.metBy(r) {
+			return l
+		}
 	}
-	return l
+	return nil
 }
 
 func cutSegment(path []byte) (segment, rest []byte) {

@@ -22,7 +22,7 @@ func locations(t testing.TB, patterns ...string) *router.Locations[string] {
 		text, exact := strings.CutPrefix(label, "=")
 		pattern, err := route.Path{Text: text, Exact: exact}.Parse()
 		require.NoError(t, err)
-		l.Add(pattern, &label)
+		require.NoError(t, l.Add(pattern, nil, &label))
 	}
 	return &l
 }

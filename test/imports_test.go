@@ -20,7 +20,7 @@ func row(pkg string) int {
 		"cmd/sluice",
 		"admin",
 		"proxy",
-		"sources/* proxy/internal/blocks",
+		"sources/* proxy/internal/blocks proxy/internal/observe proxy/internal/tcp",
 		"proxy/internal/upstream",
 		"proxy/internal/http1 proxy/internal/http2",
 		"proxy/internal/wire",
@@ -35,10 +35,18 @@ func row(pkg string) int {
 			}
 		}
 	}
-	if owner, _, ok := strings.Cut(pkg, "/internal/"); ok && owner != "proxy" {
-		return row(owner)
+	if owner(pkg) != pkg {
+		return row(owner(pkg))
 	}
 	return -1
+}
+
+// owner returns the package whose internal folder holds pkg, or pkg itself. The proxy's have rows of their own.
+func owner(pkg string) string {
+	if i := strings.LastIndex(pkg, "/internal/"); i >= 0 && pkg[:i] != "proxy" {
+		return pkg[:i]
+	}
+	return pkg
 }
 
 // imports maps each package of the product to a list that `go list` has for it.
@@ -62,7 +70,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		assert.GreaterOrEqual(t, row(pkg), 0, "%s has no row", pkg)
 		for _, other := range imported {
 			other, ours := strings.CutPrefix(other, module)
-			if owner, _, _ := strings.Cut(pkg, "/internal/"); ours && (owner == "proxy" || !strings.HasPrefix(other, owner+"/internal/")) {
+			if inside := other != owner(other) && owner(other) == owner(pkg); ours && !inside {
 				assert.Greater(t, row(other), row(pkg), "%s imports %s", pkg, other)
 			}
 		}

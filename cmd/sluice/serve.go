@@ -95,10 +95,14 @@ func (p *process) awaitStop(ctx context.Context, signals <-chan os.Signal) {
 
 func newLogger(format string, level slog.Leveler) *slog.Logger {
 	options := &slog.HandlerOptions{Level: level}
-	if format == "text" || format == "" && term.IsTerminal(int(os.Stderr.Fd())) {
+	if wantsText(format, os.Stderr) {
 		return slog.New(slog.NewTextHandler(os.Stderr, options))
 	}
 	return slog.New(slog.NewJSONHandler(os.Stderr, options))
+}
+
+func wantsText(format string, sink *os.File) bool {
+	return format == "text" || format == "" && term.IsTerminal(int(sink.Fd()))
 }
 
 func (p *process) wire() error {
@@ -120,7 +124,7 @@ func (p *process) wire() error {
 	for _, source := range p.sources {
 		names = append(names, source.Name())
 	}
-	p.proxy = proxy.New(p.log, names...)
+	p.proxy = proxy.New(proxy.Options{Log: p.log, Sources: names, AccessLog: os.Stdout, AccessLogText: wantsText(p.first.Logging.Format, os.Stdout)})
 	return nil
 }
 
@@ -163,7 +167,10 @@ func (p *process) startAdmin(ctx context.Context, tasks *errgroup.Group) error {
 // applied takes over the settings of the process from a configuration that has gone live.
 func (p *process) applied(cfg *config.Config) {
 	if cfg == p.first {
-		printURLs(p.out, cfg.State, p.proxy.Status().Listeners)
+		// A program that reads the access log expects nothing else in it.
+		if !cfg.State.Server.AccessLog {
+			printURLs(p.out, cfg.State, p.proxy.Status().Listeners)
+		}
 		return
 	}
 	running, next := *p.first, *cfg

@@ -24,7 +24,7 @@ func printURLs(out io.Writer, state route.State, listeners []route.ListenerStatu
 			addresses = host.Listen
 		}
 		for _, l := range listeners {
-			if l.Protocol == protocol && l.Written == addresses[0] && !strings.HasPrefix(host.Name, "*.") {
+			if l.Protocol == protocol && l.Written == addresses[0] && host.TCP == nil && !strings.HasPrefix(host.Name, "*.") {
 				commands = append(commands, curlCommand(host, l))
 			}
 		}

@@ -61,9 +61,15 @@ func TestEveryExampleInTheDocsLoads(t *testing.T) {
 }
 
 func TestTheReferenceNamesEverySetting(t *testing.T) {
-	reference, err := os.ReadFile("../../docs/configuration.md")
+	pages, err := filepath.Glob("../../docs/*.md")
 	require.NoError(t, err)
+	var reference []byte
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		reference = append(reference, text...)
+	}
 	for name := range publicNames() {
-		assert.Regexp(t, "`"+name+"[` ]", string(reference))
+		assert.True(t, regexp.MustCompile("`"+name+"[` ]").Match(reference), "no page names %s", name)
 	}
 }

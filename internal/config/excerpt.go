@@ -60,7 +60,7 @@ func hideAfter(line string, end int) string {
 
 // publicNames tells for each name in the language whether its values may be shown.
 func publicNames() map[string]bool {
-	public := map[string]bool{"host": true, "location": true, "upstream": true}
+	public := map[string]bool{"host": true, "location": true, "upstream": true, "group": true}
 	for _, header := range topBlocks() {
 		public[header.Type] = true
 	}
@@ -77,6 +77,7 @@ func publicNames() map[string]bool {
 	for _, settings := range []any{
 		topSettings{}, route.Server{}, Logging{}, Admin{}, Kubernetes{}, switchSetting{},
 		hostSettings{}, locationSettings{}, route.Backend{}, route.Upstream{}, prioritySetting{},
+		accessLogSetting{}, route.Metrics{}, route.TLSOptions{}, route.Split{}, route.TCP{}, tcpPortSettings{}, tcpHostSettings{},
 	} {
 		collect(reflect.TypeOf(settings))
 	}

@@ -2,8 +2,6 @@ package config
 
 import (
 	"crypto/x509"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -33,16 +31,26 @@ type writtenHost struct {
 func (d decoder) host(block *hcl.Block, backends map[route.BackendID]*route.Backend) writtenHost {
 	clean := d.checkpoint()
 	var settings hostSettings
-	s := d.decode(block, withBuildingBlocks("location", "path"), &settings)
-	host := &route.Host{Origin: origin(s.at), Listen: settings.Listen, Locked: settings.Locked}
+	var options route.TLSOptions
+	nested := append(withBuildingBlocks("location", "path"), hcl.BlockHeaderSchema{Type: "tcp"})
+	s := d.decode(block, nested, &settings, &options)
+	host := &route.Host{Origin: origin(s.at), Listen: settings.Listen, Locked: settings.Locked, TLS: options}
 	if clean() {
 		d.nameHost(host, block.Labels[0], settings.Aliases, s)
 		d.checkListen(host.Listen, s)
 		host.Certificate = d.chooseCertificate(settings, s)
+		d.checkTLSOptions(host, s)
 	}
 	sound := clean()
 	if sound && settings.Certificate != nil {
 		d.checkCertificate(host, s.nested["certificate"])
+	}
+	if tcp := d.takeOne(&s.blocks, "tcp"); tcp != nil {
+		host.TCP = &route.TCP{Mode: route.Terminate}
+		if sound {
+			d.tcpByName(host, tcp, s, backends)
+		}
+		return writtenHost{host, s, sound}
 	}
 	host.Blocks = d.buildingBlocks(&s.blocks)
 	d.locations(host, s.blocks, s.at, clean(), backends)
@@ -136,12 +144,15 @@ func (d decoder) checkCertificate(host *route.Host, s section) {
 	}
 }
 
-// backendPrefix starts the ids of a host's backends. Hosts may share a name if
-// they listen apart, so their addresses are part of it.
-func backendPrefix(host *route.Host) string {
-	prefix := route.File.String() + ":" + host.Name
-	if len(host.Listen) > 0 {
-		prefix += "@" + strings.Join(slices.Sorted(slices.Values(host.Listen)), ",")
+// checkTLSOptions refuses options that no handshake would use.
+func (d decoder) checkTLSOptions(host *route.Host, s section) {
+	for _, name := range []string{"min_tls_version", "hsts", "client_auth"} {
+		if s.has(name) && host.Certificate == nil {
+			d.errorf(s.where(name), "%s has no effect, because Sluice makes no handshake for this host: add a certificate block, or self_signed = true", name)
+		}
 	}
-	return prefix
+	if auth := host.TLS.ClientAuth; auth != nil {
+		_, err := certs.Pool(auth.CA)
+		d.blame(s.nested["client_auth"], err)
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+
+	"github.com/sluice/sluice/internal/route"
 )
 
 // planListeners settles which of the server's addresses are opened, and checks
@@ -32,10 +34,10 @@ func (l *loader) dropUnusedDefaults(hosts []writtenHost) {
 			continue
 		}
 		setting, address := "http_address", server.HTTPAddress
-		if host.Certificate != nil {
+		if host.Transport() == route.HTTPS {
 			setting, address, needsHTTPS = "https_address", server.HTTPSAddress, true
 		}
-		needsHTTP = true
+		needsHTTP = needsHTTP || host.TCP == nil
 		if address == "" {
 			l.errorf(host.at, "host %q is served on %s, which is switched off at %s: set it, or give the host its own listen", host.Name, setting, origin(written.where(setting)))
 		}
@@ -66,9 +68,9 @@ func (l *loader) checkSockets(hosts []writtenHost) {
 		sockets = append(sockets, socket{admin.Listen, "the admin listener", l.sections["admin"].where("listen")})
 	}
 	for _, host := range hosts {
-		use := "HTTP"
-		if host.Certificate != nil {
-			use = "HTTPS"
+		use := strings.ToUpper(string(host.Transport()))
+		if host.Transport() == route.RawTCP {
+			use = host.Name // no two can share a port
 		}
 		for _, address := range host.Listen {
 			sockets = append(sockets, socket{address, use, host.where("listen")})
@@ -136,11 +138,16 @@ func (l *loader) checkNames(hosts []writtenHost) {
 	owners := map[claim]writtenHost{}
 	for _, host := range hosts {
 		addresses := host.Listen
-		if len(addresses) == 0 {
+		switch {
+		case host.Transport() == route.RawTCP:
+			addresses = []string{""} // its name is its own, wherever it listens
+		case len(addresses) > 0:
+		case host.TCP != nil:
+			addresses = []string{server.HTTPSAddress}
+		case host.Certificate != nil:
+			addresses = []string{server.HTTPAddress, server.HTTPSAddress}
+		default:
 			addresses = []string{server.HTTPAddress}
-			if host.Certificate != nil {
-				addresses = append(addresses, server.HTTPSAddress)
-			}
 		}
 		for _, name := range host.Names() {
 			for _, address := range addresses {

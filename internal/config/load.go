@@ -68,6 +68,7 @@ type accessLogSetting struct {
 func topBlocks() []hcl.BlockHeaderSchema {
 	return []hcl.BlockHeaderSchema{
 		{Type: "host", LabelNames: []string{"name"}},
+		{Type: "tcp", LabelNames: []string{"name"}},
 		{Type: "server"}, {Type: "logging"}, {Type: "metrics"}, {Type: "admin"}, {Type: "kubernetes"},
 	}
 }
@@ -118,12 +119,22 @@ func (l *loader) include(dir, pattern string, at hcl.Range, depth int) {
 }
 
 func (l *loader) loadBlock(d decoder, block *hcl.Block) {
-	if block.Type == "host" {
-		host := d.host(block, l.config.State.Backends)
-		l.hosts = append(l.hosts, host)
-		l.config.State.Hosts = append(l.config.State.Hosts, host.Host)
-		return
+	switch block.Type {
+	case "host":
+		l.addHost(d.host(block, l.config.State.Backends))
+	case "tcp":
+		l.addHost(d.tcpByPort(block, l.config.State.Backends))
+	default:
+		l.loadSection(d, block)
 	}
+}
+
+func (l *loader) addHost(host writtenHost) {
+	l.hosts = append(l.hosts, host)
+	l.config.State.Hosts = append(l.config.State.Hosts, host.Host)
+}
+
+func (l *loader) loadSection(d decoder, block *hcl.Block) {
 	if first, ok := l.sections[block.Type]; ok {
 		d.repeated(block, first.at)
 		return

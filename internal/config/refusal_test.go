@@ -27,13 +27,11 @@ func TestEachMistakeGetsOneMessageAtItsLine(t *testing.T) {
 	for _, c := range []struct{ text, at, want string }{
 		{`servr {}`, ":1", `Did you mean "server"?`},
 		{`SERVER {}`, ":1", `Did you mean "server"?`},
-		{`logging {;colour = true;}`, ":2", `Use one of: format, level.`},
+		{`logging {;colour = true;}`, ":2", `Use one of: access_log, format, level.`},
 		{`host {}`, ":1", `Missing name`},
 		{`server {};server {}`, ":2", `server block at c.hcl:1 already`},
-		{`metrics {}`, ":1", `metrics is not supported by this version`},
-		{`tcp "db" {}`, ":1", `tcp is not supported by this version`},
-		{`server { proxy_protocol = [] }`, ":1", `proxy_protocol is not supported by this version`},
-		{inLocation(`cors {}`), ":3", `cors is not supported by this version`},
+		{`store {}`, ":1", `store is not supported by this version`},
+		{`kubernetes { reserve_hosts = true }`, ":1", `reserve_hosts is not supported by this version`},
 
 		{`server { idle_timeout = 30 }`, ":1", `give a number with a unit`},
 		{`server { drain_timeout = "-1s" }`, ":1", `is negative`},
@@ -81,7 +79,7 @@ func TestEachMistakeGetsOneMessageAtItsLine(t *testing.T) {
 
 		{inHost(`location "/x/:a" {};location "/x/:b/" {}`), ":3", `same requests as "/x/:a" at c.hcl:2`},
 		{inHost(`location "x" {}`), ":2", `must start with "/"`},
-		{inHost(`location "/" {` + up + `;}`), ":3", `the host's respond block`},
+		{inHost(`location "/" {` + up + `;}`), ":3", `the host's respond or redirect block`},
 		{inLocation(``), ":2", `nothing to answer with`},
 		{inLocation(`upstrem "u:1" {}`), ":3", `Did you mean "upstream"?`},
 		{inLocation(`respond {}` + up), ":4", `upstream has no effect`},

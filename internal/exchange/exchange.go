@@ -89,6 +89,8 @@ type Peer struct {
 	// IP is Addr's address as text, made once per connection.
 	IP  string
 	TLS *tls.ConnectionState
+	// ServerName is what the handshake chose its host by: the SNI, or else the address reached.
+	ServerName string
 	// VerifiedBy is the last set of roots that accepted the peer's certificate.
 	VerifiedBy atomic.Pointer[x509.CertPool]
 }
@@ -178,6 +180,7 @@ func (ex *Exchange) Fork() *Exchange {
 	}
 	fork.Record.Host, fork.Record.Target = keep(ex.Record.Host), keep(ex.Record.Target)
 	fork.Record.User = bytes.Clone(ex.Record.User)
+	fork.Record.Location = ex.Record.Location
 	return fork
 }
 

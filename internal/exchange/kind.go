@@ -13,8 +13,8 @@ const (
 	Server
 	Expect
 	Host
-	// Forwarding is what only a trusted proxy may say: Forwarded, X-Real-IP and
-	// X-Forwarded-*.
+	// Forwarding is what only a trusted proxy may say: Forwarded, X-Forwarded-*,
+	// X-Real-IP, and what a client's certificate was (RFC 9440).
 	Forwarding
 	// Lookalike is a forwarding field spelled with underscores, which CGI-style
 	// servers cannot tell from the real one.
@@ -33,7 +33,8 @@ func kindOf(name []byte) Kind {
 	}
 	switch lower(name[0]) {
 	case 'c':
-		return max(is(name, "Connection", Connection), is(name, "Content-Length", ContentLength))
+		return max(is(name, "Connection", Connection), is(name, "Content-Length", ContentLength),
+			forwarding(name, "Client-Cert"), forwarding(name, "Client-Cert-Chain"))
 	case 'd':
 		return is(name, "Date", Date)
 	case 'e':
@@ -53,7 +54,8 @@ func kindOf(name []byte) Kind {
 	case 'u':
 		return is(name, "Upgrade", Upgrade)
 	case 'x':
-		return forwardingKind(name)
+		const prefix = "X-Forwarded-"
+		return max(forwarding(name[:min(len(name), len(prefix))], prefix), forwarding(name, "X-Real-IP"))
 	}
 	return Other
 }
@@ -65,13 +67,11 @@ func is(name []byte, known string, kind Kind) Kind {
 	return Other
 }
 
-func forwardingKind(name []byte) Kind {
-	const prefix = "X-Forwarded-"
-	start := name[:min(len(name), len(prefix))]
+func forwarding(name []byte, known string) Kind {
 	switch {
-	case EqualFold(start, prefix), EqualFold(name, "X-Real-IP"):
+	case EqualFold(name, known):
 		return Forwarding
-	case LooksLike(start, prefix), LooksLike(name, "X-Real-IP"):
+	case LooksLike(name, known):
 		return Lookalike
 	}
 	return Other

@@ -1,17 +1,29 @@
 package exchange
 
-import "bytes"
+import (
+	"bytes"
+	"iter"
+)
 
 // Cookie returns the value of the first cookie of that name, or nil (RFC 6265 §5.4).
 func (r *Request) Cookie(name string) []byte {
-	for line := range r.Header.Values("Cookie") {
-		for pair := range split(line, ';') {
-			if key, value, ok := bytes.Cut(pair, []byte("=")); ok && string(key) == name {
-				return value
+	for value := range r.Cookies(name) {
+		return value
+	}
+	return nil
+}
+
+// Cookies yields the value of each cookie of that name.
+func (r *Request) Cookies(name string) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for line := range r.Header.Values("Cookie") {
+			for pair := range split(line, ';') {
+				if key, value, ok := bytes.Cut(pair, []byte("=")); ok && string(key) == name && !yield(value) {
+					return
+				}
 			}
 		}
 	}
-	return nil
 }
 
 // RawQuery returns what follows the "?" of the target.

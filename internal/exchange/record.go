@@ -10,6 +10,8 @@ type Record struct {
 	// User is who the request was admitted as. It is not nil once an authentication
 	// block has admitted it, though it may be empty.
 	User []byte
+	// Location tells the request's location from the others of its host, also across reloads.
+	Location string
 	// Responder is [Upstreams] once the request has passed all blocks, or the
 	// name of the block that answered. It is empty if routing did.
 	Responder string

@@ -20,7 +20,9 @@ type Backend struct {
 	HashBy      Key          `setting:"hash_by"`
 	MaxInFlight int          `setting:"max_in_flight"`
 	HealthCheck *HealthCheck `setting:"health_check"`
-	Upstreams   []Upstream
+	// SlowStart is how long a new or recovered upstream takes to reach its weight.
+	SlowStart time.Duration `setting:"slow_start"`
+	Upstreams []Upstream
 }
 
 // NewBackend returns a backend with the default settings.
@@ -30,9 +32,6 @@ func NewBackend(upstreams ...Upstream) *Backend {
 
 // Validate reports the first setting that cannot work.
 func (b *Backend) Validate() error {
-	if b.HashBy != (Key{}) && b.Balance != Hash {
-		return invalid("hash_by", `has no effect without balance = "hash"`)
-	}
 	return checkRange("max_in_flight", b.MaxInFlight, 1, 1_000_000)
 }
 
@@ -88,6 +87,10 @@ func (k *Key) UnmarshalText(text []byte) error {
 		return fmt.Errorf(`%q is not one of "client_ip", "path", "header:NAME", "cookie:NAME" and "query:NAME"`, text)
 	}
 	return nil
+}
+
+func (k Key) String() string {
+	return [...]string{"client_ip", "path", "header:", "cookie:", "query:"}[k.Kind] + k.Name
 }
 
 // HealthCheck probes each upstream: with a GET if Path is set, else by connecting.

@@ -18,11 +18,13 @@ type Host struct {
 	Aliases []string
 	// Origin is where the user finds it, as in [Problem].
 	Origin string
-	// Listen replaces the server's addresses for this host. They speak HTTPS
-	// if the host has a Certificate, else plain HTTP.
+	// Listen replaces the server's addresses for this host. They speak its [Host.Transport].
 	Listen []string
 	// Certificate, if set, serves the host over HTTPS and redirects plain HTTP.
 	Certificate *Certificate
+	TLS         TLSOptions
+	// TCP, if set, makes the host forward connections instead of requests.
+	TCP *TCP
 	// Locked keeps every other source from replacing a host of the file.
 	Locked bool
 	// FallsBack passes a request that no location matches on to [AnyHost].
@@ -48,14 +50,41 @@ func (c Certificate) SelfSigned() bool { return c == Certificate{} }
 
 // Location is the part of a host that one path pattern selects.
 type Location struct {
-	Path   Path
+	Path Path
+	// Match, if set, narrows the location. Several may then share a path.
+	Match  *Match
 	Origin string
+	// Namespace is that of the Ingress, for metrics and logs.
+	Namespace string
 	// Fault, if set, says why the location answers 503.
 	Fault    string
 	Blocks   []Block
 	Timeouts Timeouts
-	// Backend is empty where a block answers instead.
+	Retry    Retry
+	Sticky   *Sticky
+	// Backend is empty where there are Splits, or where a block answers instead.
 	Backend BackendID
+	Splits  []Split
+}
+
+// Name tells a location from the others of its host, in ids, logs and metrics.
+func (l *Location) Name() string {
+	name := l.Path.Text
+	if l.Path.Exact {
+		name = "=" + name
+	}
+	if l.Match != nil {
+		name += " " + l.Match.summary()
+	}
+	return name
+}
+
+// Backends returns the location's splits, or its one backend as such.
+func (l *Location) Backends() []Split {
+	if l.Backend != "" {
+		return []Split{{Weight: 1, Backend: l.Backend}}
+	}
+	return l.Splits
 }
 
 // ParseHostName returns the one spelling under which a host is known: lower

@@ -135,6 +135,18 @@ func (p Pattern) Captures() []string {
 	return names
 }
 
+// LiteralPrefix returns the escaped path that all the pattern's matches lie under.
+func (p Pattern) LiteralPrefix() string {
+	var parts []string
+	for _, s := range p.Segments {
+		if s.Kind != LiteralSegment {
+			break
+		}
+		parts = append(parts, url.PathEscape(s.Text))
+	}
+	return "/" + strings.Join(parts, "/")
+}
+
 // Key is equal for two patterns that claim the same requests, such as
 // "/users/:id" and "/users/:name/".
 func (p Pattern) Key() string {

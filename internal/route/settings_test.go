@@ -34,7 +34,6 @@ func TestValidationBlamesTheSetting(t *testing.T) {
 	}{
 		{"https_address", changed(route.NewServer(), func(s *route.Server) { s.HTTPSAddress = "443" })},
 		{"head_timeout", changed(route.NewServer(), func(s *route.Server) { s.HeadTimeout = 0 })},
-		{"hash_by", changed(route.NewBackend(), func(b *route.Backend) { b.HashBy.Kind = route.PathKey })},
 		{"max_in_flight", changed(route.NewBackend(), func(b *route.Backend) { b.MaxInFlight = 0 })},
 		{"host", changed(healthCheck(), func(c *route.HealthCheck) { c.Host = "app" })},
 		{"host", changed(healthCheck(), func(c *route.HealthCheck) { c.Path, c.Host = "/", "app\r\nX: 1" })},

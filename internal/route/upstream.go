@@ -19,6 +19,8 @@ type Upstream struct {
 	Weight   int          `setting:"weight"`
 	Protocol Protocol     `setting:"protocol"`
 	TLS      *UpstreamTLS `setting:"tls"`
+	// ProxyProtocol opens each connection with the client's address. It is for TCP hosts only.
+	ProxyProtocol ProxyProtocol `setting:"proxy_protocol"`
 }
 
 // Validate reports the first setting that cannot work.

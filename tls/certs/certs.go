@@ -60,13 +60,9 @@ func ClientConfig(t route.UpstreamTLS) (*tls.Config, error) {
 		InsecureSkipVerify: t.InsecureSkipVerify,
 	}
 	if t.CA != "" {
-		roots, err := parseCertificates(t.CA)
-		if err != nil {
-			return nil, blame("ca", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		for _, root := range roots {
-			config.RootCAs.AddCert(root)
+		var err error
+		if config.RootCAs, err = Pool(t.CA); err != nil {
+			return nil, err
 		}
 	}
 	if t.PEM != "" || t.Key != "" {
@@ -78,6 +74,19 @@ func ClientConfig(t route.UpstreamTLS) (*tls.Config, error) {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair, nil }
 	}
 	return config, nil
+}
+
+// Pool returns the certificates in the text of a ca setting.
+func Pool(ca string) (*x509.CertPool, error) {
+	roots, err := parseCertificates(ca)
+	if err != nil {
+		return nil, blame("ca", err)
+	}
+	pool := x509.NewCertPool()
+	for _, root := range roots {
+		pool.AddCert(root)
+	}
+	return pool, nil
 }
 
 func blame(setting string, reason error) error {

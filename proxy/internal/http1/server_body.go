@@ -45,6 +45,7 @@ func (b *requestBody) Next() ([]byte, error) {
 	piece, err := b.body.Next()
 	if len(piece) > 0 {
 		b.begun.Store(true)
+		b.ex.Record.Received += int64(len(piece))
 	}
 	if err == nil {
 		return piece, nil

@@ -1,6 +1,7 @@
 package http1
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
@@ -18,8 +19,25 @@ const (
 
 // reply sends the response, and reports whether both directions ended cleanly.
 func (c *ServerConn) reply(ex *exchange.Exchange) bool {
-	if ex.Failure == exchange.ErrClientGone {
+	out, sent := c.send(ex)
+	ex.Release()
+	c.server.Finished(ex)
+	if !sent {
 		return false
+	}
+	c.watch.stop(nil)
+	c.conn.Resume()
+	if !out.keepAlive {
+		c.linger(ex)
+		return false
+	}
+	return c.body.discard()
+}
+
+// send writes the response whole, or else ends the connection.
+func (c *ServerConn) send(ex *exchange.Exchange) (_ hop, sent bool) {
+	if ex.Failure == exchange.ErrClientGone {
+		return hop{}, false
 	}
 	request, response := &ex.Request, &ex.Response
 	out := hop{old: c.hop.old}
@@ -38,17 +56,13 @@ func (c *ServerConn) reply(ex *exchange.Exchange) bool {
 		}
 		ex.Release() // first, so that the client's next request finds the upstream free
 	}
-	if s.flush(); s.readErr != nil || s.writeErr != nil {
+	s.flush()
+	if ex.Record.Sent = s.sent; s.readErr != nil || s.writeErr != nil {
+		ex.Record.Broken = cmp.Or(ex.Err(), s.readErr, s.writeErr)
 		c.abort(out.framing)
-		return false
+		return out, false
 	}
-	c.watch.stop(nil)
-	c.conn.Resume()
-	if !out.keepAlive {
-		c.linger(ex)
-		return false
-	}
-	return c.body.discard()
+	return out, true
 }
 
 // canReachNextRequest reports whether the end of this request will be found cheaply.
@@ -89,11 +103,11 @@ func (c *ServerConn) linger(ex *exchange.Exchange) {
 // tunnel sends the 101, and then relays bytes for as long as either side wants.
 func (c *ServerConn) tunnel(ex *exchange.Exchange) {
 	c.watch.stop(ex)
-	limit := wire.Limit{Wait: ex.Timeouts.Tunnel, Progress: &ex.Progress}
-	c.conn.LimitReads(limit)
-	c.conn.LimitWrites(limit)
+	c.conn.LimitWrites(c.body.limit())
 	c.conn.SetPending(appendResponse(c.conn.Pending(), &ex.Response, ex.Request.Method, hop{}))
-	if c.conn.Flush() == nil {
-		wire.Relay(c.conn, ex.Response.Tunnel, &ex.Progress)
+	if ex.Record.Broken = c.conn.Flush(); ex.Record.Broken == nil {
+		wire.Relay(c.conn, ex, nil)
 	}
+	ex.Release()
+	c.server.Finished(ex)
 }

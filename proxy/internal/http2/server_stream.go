@@ -1,6 +1,7 @@
 package http2
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -55,6 +56,8 @@ func (s *serverStream) serve(c *ServerConn) bool {
 			<-cancelled
 		}
 		s.StopUpload()
+		ex.Release()
+		c.server.Finished(ex)
 		ex.Recycle()
 		s.body.recycle()
 	}()
@@ -66,7 +69,11 @@ func (s *serverStream) serve(c *ServerConn) bool {
 	} else {
 		ex.Run(c.server)
 	}
-	if ex.Failure == exchange.ErrClientGone || s.reply() != nil {
+	if ex.Failure == exchange.ErrClientGone {
+		return false
+	}
+	if err := s.reply(); err != nil {
+		ex.Record.Broken = cmp.Or(ex.Err(), err)
 		return false
 	}
 	ex.Release()
@@ -122,6 +129,7 @@ func (s *serverStream) Ready() bool { return s.body.Ready() }
 // Next implements [exchange.Body]. Its errors say what the client did wrong.
 func (s *serverStream) Next() ([]byte, error) {
 	piece, err := s.body.read()
+	s.ex.Record.Received += int64(len(piece))
 	switch {
 	case err == nil:
 		return piece, nil
@@ -182,7 +190,8 @@ func (s *serverStream) reply() error {
 		}
 		piece, err := response.Body.Next()
 		if err != nil && err != io.EOF { //nolint:errorlint // the contract of a body
-			return errors.Join(err, s.flush())
+			_ = s.flush() // what did arrive goes out before the reset
+			return err
 		}
 		if err := s.write(piece); err != nil {
 			return err
@@ -198,7 +207,8 @@ func (s *serverStream) write(piece []byte) error {
 	s.ex.Progress.Touch()
 	s.writing.arm(s.ex.Timeouts.Idle)
 	defer s.writing.disarm()
-	_, err := s.w.Write(piece)
+	n, err := s.w.Write(piece)
+	s.ex.Record.Sent += int64(n)
 	return err
 }
 

@@ -19,10 +19,11 @@ type backend struct {
 	// complaints keeps a failing backend from flooding the log.
 	complaints rate.Sometimes
 
-	slots   slots
-	retries budget
-	turn    atomic.Uint64 // position in the schedule
-	latest  atomic.Pointer[group]
+	slots    slots
+	retries  budget
+	counters counters
+	turn     atomic.Uint64 // position in the schedule
+	latest   atomic.Pointer[group]
 
 	// ejecting guards the members' ejections, whose limits span the backend.
 	ejecting sync.Mutex
@@ -56,6 +57,8 @@ type memberKey struct {
 type member struct {
 	endpoint *endpoint
 	inFlight atomic.Int64
+
+	warmingSince atomic.Int64 // monotonic; zero once the member has its full weight
 
 	unhealthy atomic.Bool // by its active check
 	stopCheck context.CancelFunc

@@ -4,10 +4,14 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/monotonic"
+	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
@@ -16,23 +20,45 @@ var (
 	errUnresolved = &exchange.Error{Status: http.StatusServiceUnavailable, Type: "dns_timeout", Message: "no upstream is available"}
 )
 
-// Balancer is the last handler of a location: it sends requests to a backend.
+// Balancer sends requests to the members of one backend.
 type Balancer struct {
 	backend *backend
 	group   atomic.Pointer[group]
 }
 
-// Handle implements [exchange.Handler].
-func (bl *Balancer) Handle(ex *exchange.Exchange) error {
-	b := bl.backend
+// call is one request, on its way over one or more attempts.
+type call struct {
+	ex    *exchange.Exchange
+	retry *route.Retry
+	body  *replay
+	start time.Duration
+	// preferred, if it is usable, gets the first attempt.
+	preferred *member
+	// member had the latest attempt.
+	member *member
+}
+
+func newCall(ex *exchange.Exchange, retry *route.Retry) call {
 	ex.Record.Responder = exchange.Upstreams
+	return call{ex: ex, retry: retry, body: keepBody(ex), start: monotonic.Now()}
+}
+
+// Handle implements [exchange.Handler], with the default rules for retries.
+func (bl *Balancer) Handle(ex *exchange.Exchange) error {
+	var retry route.Retry
+	retry.SetDefaults()
+	c := newCall(ex, &retry)
+	return bl.serve(&c)
+}
+
+func (bl *Balancer) serve(c *call) error {
+	b, ex := bl.backend, c.ex
 	if err := b.slots.acquire(ex); err != nil {
 		b.complaints.Do(func() {
 			b.log.Warn("backend is at max_in_flight, and refuses requests", "backend", b.id)
 		})
 		return err
 	}
-	// A tunnel gives its slot back at once: it may last for days, and waits for nothing.
 	held := false
 	defer func() {
 		if !held {
@@ -40,49 +66,68 @@ func (bl *Balancer) Handle(ex *exchange.Exchange) error {
 		}
 	}()
 	b.retries.earn()
-	err := bl.forward(ex)
-	if held = err == nil && ex.Response.Tunnel == nil; held {
+	err := bl.forward(c)
+	// An upgraded connection gives its slot back at once: it may last for days, and waits for nothing.
+	if held = err == nil && ex.Response.Status != http.StatusSwitchingProtocols; held {
 		ex.Hold(&b.slots)
 	}
 	return err
 }
 
-// forward tries members until one replies, or it is not safe to try another.
-func (bl *Balancer) forward(ex *exchange.Exchange) error {
-	b := bl.backend
-	m, err := bl.first(ex)
-	if err != nil {
-		return err
-	}
-	body := keepBody(ex)
-	tried := make([]*member, 0, maxTries)
-	for attempts := 0; ; {
-		err := b.attempt(ex, m)
-		if err == nil {
-			return nil
-		}
-		failure, ok := errors.AsType[*wire.UpstreamError](err)
-		if !ok {
+// forward tries members until one gives a reply that will do, or it is not safe to try another.
+func (bl *Balancer) forward(c *call) error {
+	b, ex := bl.backend, c.ex
+	if c.member = c.preferred; c.member == nil || !c.member.usable() {
+		var err error
+		if c.member, err = bl.first(ex); err != nil {
 			return err
 		}
-		b.blame(m, failure)
-		tried = append(tried, m)
-		delivered := failure.Stage >= wire.Unanswered
-		if delivered || wire.IsTimeout(failure) {
-			attempts++
-		}
-
-		next := bl.group.Load().choose(b, ex, tried)
-		if next == nil && failure.Stale {
-			next = m // only its connection was at fault
-		}
-		if next == nil || attempts == maxAttempts || len(tried) == maxTries ||
-			!mayRepeat(failure, ex.Request.Idempotent()) || !body.rewind() || delivered && !b.retries.spend() {
-			b.complaints.Do(func() { b.report(slog.LevelWarn, "request failed", m, slog.String("error", failure.Error())) })
-			return gatewayError(failure)
-		}
-		m = next
 	}
+	tried := make([]*member, 0, maxTries)
+	for left := c.retry.Attempts; ; b.counters.retries.Add(1) {
+		mark := ex.Mark()
+		err := b.attempt(c)
+		if err == nil && !slices.Contains(c.retry.Statuses, ex.Response.Status) {
+			return nil
+		}
+		failure, failed := errors.AsType[*wire.UpstreamError](err)
+		if err != nil && !failed {
+			return err
+		}
+		if !failed || failure.Stage >= wire.Unanswered || wire.IsTimeout(failure) {
+			left--
+		}
+		var next *member
+		if tried = append(tried, c.member); left > 0 && len(tried) < maxTries {
+			next = bl.group.Load().choose(b, ex, tried)
+			if next == nil && failed && failure.Stale {
+				next = c.member // only its connection was at fault
+			}
+		}
+		switch {
+		case failed && (next == nil || !b.recovers(c, failure)):
+			b.complaints.Do(func() { b.report(slog.LevelWarn, "request failed", c.member, slog.String("error", failure.Error())) })
+			return gatewayError(failure)
+		case !failed && (next == nil || !b.drops(c, mark)):
+			return nil // the unwanted reply is the best there is
+		}
+		c.member = next
+	}
+}
+
+// recovers prepares another attempt after a failure, if one is allowed.
+func (b *backend) recovers(c *call, failure *wire.UpstreamError) bool {
+	return mayRepeat(failure, c.ex.Request.Idempotent(), c.retry.OnTimeout) && c.body.rewind() &&
+		(failure.Stage < wire.Unanswered || b.retries.spend())
+}
+
+// drops gives up a reply for another attempt, if one is allowed.
+func (b *backend) drops(c *call, mark exchange.Mark) bool {
+	if !c.ex.Request.Idempotent() || !c.body.isWhole() || !b.retries.spend() {
+		return false
+	}
+	c.ex.DropResponse(mark)
+	return c.body.rewind()
 }
 
 // first returns the member for a request's first attempt. It waits for names that have not been looked up yet.
@@ -108,11 +153,19 @@ func (g *group) choose(b *backend, ex *exchange.Exchange, tried []*member) *memb
 	return g.pick(b, ex, filter{tried: tried, desperate: true})
 }
 
-func (b *backend) attempt(ex *exchange.Exchange, m *member) error {
+func (b *backend) attempt(c *call) error {
+	ex, m := c.ex, c.member
 	wasEjected := m.ejected()
 	m.inFlight.Add(1)
-	if err := m.endpoint.transport.Handle(ex); err != nil {
+	err := m.endpoint.transport.Handle(ex)
+	ex.Record.Upstream, ex.Record.UpstreamTime = m.endpoint.address, monotonic.Now()-c.start
+	ex.Record.Attempts++
+	if err != nil {
 		m.Release()
+		if failure, ok := errors.AsType[*wire.UpstreamError](err); ok {
+			b.counters.count(failure)
+			b.blame(m, failure)
+		}
 		return err
 	}
 	ex.Hold(m)

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/monotonic"
 	"github.com/sluice/sluice/internal/route"
 )
 
@@ -30,6 +31,7 @@ func (b *backend) check(ctx context.Context, m *member, check route.HealthCheck)
 			b.report(slog.LevelWarn, "upstream unhealthy", m, slog.String("reason", err.Error()))
 		case !unhealthy && dissent >= check.HealthyAfter:
 			dissent = 0
+			m.startSlowly(monotonic.Now())
 			m.unhealthy.Store(false)
 			m.ejectedUntil.Store(0)
 			b.report(slog.LevelInfo, "upstream healthy", m)
@@ -46,7 +48,7 @@ func probe(ctx context.Context, e *endpoint, check route.HealthCheck) error {
 	ctx, cancel := context.WithTimeout(ctx, check.Timeout)
 	defer cancel()
 	if check.Path == "" {
-		conn, err := e.dialer(ctx, "")(check.Timeout)
+		conn, err := e.dial(ctx, "", check.Timeout, nil)
 		if err == nil {
 			conn.Close()
 		}

@@ -78,6 +78,7 @@ func (b *backend) eject(m *member, reason string, limit func(members int) int) {
 	}
 	m.backOff, m.lastEjection = min(max(2*m.backOff, firstBackOff), longestBackOff), now
 	m.ejectedUntil.Store(int64(now + m.backOff))
+	m.startSlowly(now + m.backOff)
 	m.badReplies.Store(0)
 	b.report(slog.LevelWarn, "upstream ejected", m, slog.String("for", m.backOff.String()), slog.String("reason", reason))
 }

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"net"
 	"strings"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -16,7 +13,6 @@ import (
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy/internal/http1"
 	"github.com/sluice/sluice/proxy/internal/http2"
-	"github.com/sluice/sluice/proxy/internal/wire"
 	"github.com/sluice/sluice/tls/certs"
 )
 
@@ -26,12 +22,13 @@ type endpointKey struct {
 	network, address string
 	authority        string // the upstream as it was written, before resolving
 	protocol         route.Protocol
+	proxyProtocol    route.ProxyProtocol
 	secure           bool
 	tls              route.UpstreamTLS
 }
 
 func newEndpointKey(upstream route.Upstream, address string) endpointKey {
-	key := endpointKey{network: "tcp", address: address, authority: upstream.Address, protocol: upstream.Protocol}
+	key := endpointKey{network: "tcp", address: address, authority: upstream.Address, protocol: upstream.Protocol, proxyProtocol: upstream.ProxyProtocol}
 	if upstream.Unix {
 		key.network, key.authority = "unix", "localhost:80"
 	}
@@ -86,6 +83,9 @@ func (e *endpoint) newTransport(ctx context.Context) transport {
 // Handle implements [exchange.Handler]. An upgrade exists only in HTTP/1.1.
 func (t *transport) Handle(ex *exchange.Exchange) error {
 	e := t.endpoint
+	if ex.Request.Proto == exchange.ProtoTCP {
+		return e.connect(ex)
+	}
 	if ex.Request.Upgrade == nil && (e.protocol == route.HTTP2 || e.protocol == "" && e.secure && ex.Request.IsGRPC()) {
 		return t.http2.Handle(ex)
 	}
@@ -95,42 +95,4 @@ func (t *transport) Handle(ex *exchange.Exchange) error {
 func (t *transport) close() {
 	t.http1.Close()
 	t.http2.Close()
-}
-
-// handshakeError marks a failure of TLS, as against one of the network.
-type handshakeError struct{ error }
-
-func (e handshakeError) Unwrap() error { return e.error }
-
-var errNoHTTP2 = errors.New("the upstream does not offer HTTP/2")
-
-// dialer connects for the protocol with that ALPN name, if any.
-func (e *endpoint) dialer(ctx context.Context, protocol string) wire.Dialer {
-	return func(timeout time.Duration) (*wire.Conn, error) {
-		if e.tlsErr != nil {
-			return nil, handshakeError{e.tlsErr}
-		}
-		dialer := net.Dialer{Deadline: time.Now().Add(timeout)}
-		socket, err := dialer.DialContext(ctx, e.network, e.address)
-		if err != nil {
-			return nil, err
-		}
-		conn, err := wire.New(socket)
-		if err != nil || !e.secure {
-			return conn, err
-		}
-		config := e.tlsConfig.Clone()
-		if protocol != "" {
-			config.NextProtos = []string{protocol}
-		}
-		err = conn.StartTLS(tls.Client, config, max(time.Until(dialer.Deadline), time.Millisecond))
-		if err == nil && protocol == "h2" && conn.TLS().NegotiatedProtocol != protocol {
-			err = errNoHTTP2
-		}
-		if err != nil {
-			conn.Close()
-			return nil, handshakeError{fmt.Errorf("TLS handshake: %w", err)}
-		}
-		return conn, nil
-	}
 }

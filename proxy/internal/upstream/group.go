@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -17,10 +18,11 @@ const maxCompared = 8
 
 // group is a backend's members at one time, and the way to choose among them. It never changes.
 type group struct {
-	balance  route.Balance
-	hashBy   route.Key
-	choices  []choice
-	schedule []int32
+	balance   route.Balance
+	hashBy    route.Key
+	slowStart time.Duration
+	choices   []choice
+	schedule  []int32
 	// pending are the first lookups of names that have given no members yet.
 	pending []<-chan struct{}
 }
@@ -31,10 +33,10 @@ type choice struct {
 }
 
 // schedule returns one cycle of weighted round robin, with each choice's turns spread evenly.
-func schedule(choices []choice) []int32 {
+func schedule(weights []int64) []int32 {
 	var divisor int64
-	for _, c := range choices {
-		for a, b := divisor, c.weight; b != 0; divisor = a {
+	for _, weight := range weights {
+		for a, b := divisor, weight; b != 0; divisor = a {
 			a, b = b, a%b
 		}
 	}
@@ -43,8 +45,8 @@ func schedule(choices []choice) []int32 {
 		choice int32
 	}
 	var turns []turn
-	for i, c := range choices {
-		n := c.weight / divisor
+	for i, weight := range weights {
+		n := weight / divisor
 		for k := range n {
 			turns = append(turns, turn{(float64(k) + 0.5) / float64(n), int32(i)})
 		}
@@ -91,7 +93,7 @@ func (g *group) nextTurn(b *backend, f filter) choice {
 	if len(f.tried) == 0 { // a retry takes no turn, or it could fall in step with the failures
 		for range min(len(g.schedule), 2*maxCompared) {
 			turn := (b.turn.Add(1) - 1) % uint64(len(g.schedule))
-			if c := g.choices[g.schedule[turn]]; f.admits(c.member) {
+			if c := g.choices[g.schedule[turn]]; f.admits(c.member) && g.takesTurn(c.member) {
 				return c
 			}
 		}
@@ -108,7 +110,13 @@ func (g *group) nextTurn(b *backend, f filter) choice {
 	return chosen
 }
 
-// lessLoaded leaves best only for a member with strictly fewer requests per unit of weight.
+func (g *group) takesTurn(m *member) bool {
+	warmth := g.warmth(m)
+	return warmth == 1 || rand.Float64() < warmth
+}
+
+// lessLoaded leaves best only for a member with strictly fewer requests per unit
+// of weight. One that is starting slowly always has few, so it does not count.
 func (g *group) lessLoaded(best choice, f filter) choice {
 	load := best.inFlight.Load()
 	if load == 0 {
@@ -117,7 +125,7 @@ func (g *group) lessLoaded(best choice, f filter) choice {
 	start := rand.IntN(len(g.choices))
 	for i := range min(len(g.choices), maxCompared) {
 		c := g.choices[(start+i)%len(g.choices)]
-		if own := c.inFlight.Load(); own*best.weight < load*c.weight && f.admits(c.member) {
+		if own := c.inFlight.Load(); own*best.weight < load*c.weight && f.admits(c.member) && g.warmth(c.member) == 1 {
 			best, load = c, own
 		}
 	}
@@ -130,7 +138,7 @@ func (g *group) highestScore(key uint64, f filter) *member {
 	highest := -1.0
 	for _, c := range g.choices {
 		uniform := (float64(mix(key^c.endpoint.hash)>>12) + 0.5) / (1 << 52)
-		if score := float64(c.weight) / -math.Log(uniform); score > highest && f.admits(c.member) {
+		if score := float64(c.weight) * g.warmth(c.member) / -math.Log(uniform); score > highest && f.admits(c.member) {
 			best, highest = c.member, score
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/sluice/sluice/internal/monotonic"
 	"github.com/sluice/sluice/internal/route"
 )
 
@@ -108,8 +109,10 @@ func (r *Registry) Close() {
 
 // refresh publishes the members that the backend's spec and names now give.
 func (r *Registry) refresh(b *backend) {
-	next := &group{balance: b.spec.Balance, hashBy: b.spec.HashBy}
+	next := &group{balance: b.spec.Balance, hashBy: b.spec.HashBy, slowStart: b.spec.SlowStart}
 	old, kept := b.members, map[memberKey]*member{}
+	joining := len(old) > 0 // the first members have nobody to lean on
+	var weights []int64
 	for _, upstream := range b.spec.Upstreams {
 		addresses, pending := r.addressesOf(upstream)
 		if pending != nil {
@@ -125,12 +128,16 @@ func (r *Registry) refresh(b *backend) {
 			}
 			if kept[key] = old[key]; kept[key] == nil {
 				kept[key] = r.newMember(b, key)
+				if joining {
+					kept[key].startSlowly(monotonic.Now())
+				}
 			}
 			delete(old, key)
 			next.choices = append(next.choices, choice{member: kept[key], weight: int64(upstream.Weight)})
+			weights = append(weights, int64(upstream.Weight))
 		}
 	}
-	next.schedule = schedule(next.choices)
+	next.schedule = schedule(weights)
 	b.members = kept
 	b.balancer.group.Store(next)
 	b.latest.Store(next)

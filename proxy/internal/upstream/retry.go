@@ -9,21 +9,18 @@ import (
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
-const (
-	// maxAttempts bounds the attempts that cost an upstream work, or the client time.
-	maxAttempts = 3
-	// maxTries also counts those that were refused at once. They are nearly free,
-	// and many come together when several pods stop.
-	maxTries = 10
-)
+// maxTries bounds all attempts, while a location's setting counts only those that
+// cost an upstream work or the client time. One that is refused at once is nearly
+// free, and many come together when several pods stop.
+const maxTries = 10
 
 // mayRepeat reports whether a request can safely be sent again after that failure.
-func mayRepeat(failure *wire.UpstreamError, idempotent bool) bool {
+func mayRepeat(failure *wire.UpstreamError, idempotent, onTimeout bool) bool {
 	if failure.Stage < wire.Unanswered {
 		return true
 	}
-	// After a timeout the client has waited enough, and the upstreams are busy enough.
-	return idempotent && !wire.IsTimeout(failure)
+	// After a timeout the client has usually waited enough, and the upstreams are busy enough.
+	return idempotent && (onTimeout || !wire.IsTimeout(failure))
 }
 
 // Each request earns one credit, so retries stay under a tenth of them.
@@ -60,7 +57,8 @@ type replay struct {
 	src     exchange.Body
 	length  int64
 	kept    []byte
-	lost    bool // more was read than is kept
+	whole   atomic.Bool // all of it has been read, and is kept
+	lost    bool        // more was read than is kept
 	rewound bool
 	err     error
 }
@@ -78,6 +76,9 @@ func keepBody(ex *exchange.Exchange) *replay {
 	ex.Hold(r)
 	return r
 }
+
+// isWhole is the only method that may be called while an upload is running.
+func (r *replay) isWhole() bool { return r == nil || r.whole.Load() }
 
 // rewind reports whether the body can be read again from its start.
 func (r *replay) rewind() bool {
@@ -99,6 +100,7 @@ func (r *replay) Next() (piece []byte, _ error) {
 	case r.err == nil:
 		piece, r.err = r.src.Next()
 		r.keep(piece)
+		r.whole.Store(r.err == io.EOF && !r.lost) //nolint:errorlint // the contract of a body
 	}
 	return piece, r.err
 }

@@ -38,28 +38,12 @@ func New(conn net.Conn) (*Conn, error) {
 	return &Conn{socket: s, stream: s}, nil
 }
 
-// StartTLS runs a handshake within timeout. Side is [tls.Server] or [tls.Client].
-func (c *Conn) StartTLS(side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config, timeout time.Duration) error {
-	c.LimitReads(Limit{Total: timeout})
-	c.LimitWrites(Limit{Total: timeout})
-	c.tls = side(c.socket, config)
-	c.stream = c.tls
-	return c.tls.Handshake() //nolint:noctx // bounded by the limits, and ended by Abort
-}
-
-// TLS returns the state of the handshake, or nil on a plain connection.
-func (c *Conn) TLS() *tls.ConnectionState {
-	if c.tls == nil {
-		return nil
-	}
-	return new(c.tls.ConnectionState())
-}
-
-// Peer describes the other end.
+// Peer describes the other end, as it is before any PROXY header or handshake.
 func (c *Conn) Peer() *exchange.Peer {
-	peer := &exchange.Peer{TLS: c.TLS()}
+	peer := &exchange.Peer{}
 	if tcp, ok := c.socket.RemoteAddr().(*net.TCPAddr); ok {
 		peer.SetAddr(tcp.AddrPort())
+		peer.Local = c.socket.LocalAddr().(*net.TCPAddr).AddrPort()
 	}
 	return peer
 }

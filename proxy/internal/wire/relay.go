@@ -1,45 +1,106 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"io"
 
 	"github.com/sluice/sluice/internal/exchange"
 )
 
-// Relay copies between two tunnels until both directions have ended. A clean
-// end passes through as a half-close; a failure ends both at once.
-func Relay(a, b exchange.Tunnel, progress *exchange.Progress) {
-	pump := func(dst, src exchange.Tunnel) {
-		if err := forward(dst, src, progress); err != nil {
-			a.Reset()
-			b.Reset()
+// Relay copies between a client and the exchange's tunnel until both directions
+// have ended, and records what moved. A clean end passes through as a half-close;
+// a failure ends both at once. Moved, if set, is told of each piece.
+func Relay(client *Conn, ex *exchange.Exchange, moved func(received, sent int)) {
+	upstream := ex.Response.Tunnel
+	limit := Limit{Wait: ex.Timeouts.Tunnel, Progress: &ex.Progress}
+	client.LimitReads(limit)
+	client.LimitWrites(limit)
+	if moved == nil {
+		moved = func(int, int) {}
+	}
+	// The first failure is the cause, and the other direction's only its echo.
+	failures := make(chan error, 2)
+	pump := func(dst, src exchange.Tunnel, count func(n int)) {
+		err := forward(dst, src, func(n int) {
+			ex.Progress.Touch()
+			count(n)
+		})
+		if err != nil {
+			failures <- err
+			client.Reset()
+			upstream.Reset()
 		}
 	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		pump(a, b)
+		pump(upstream, client, func(n int) {
+			ex.Record.Received += int64(n)
+			moved(n, 0)
+		})
 	}()
-	pump(b, a)
+	pump(client, upstream, func(n int) {
+		ex.Record.Sent += int64(n)
+		moved(0, n)
+	})
 	<-done
+	close(failures)
+	ex.Record.Broken = cmp.Or(ex.Record.Broken, <-failures)
 }
 
-func forward(dst, src exchange.Tunnel, progress *exchange.Progress) error {
-	for {
-		piece, err := src.Receive()
-		if errors.Is(err, io.EOF) {
+func forward(dst, src exchange.Tunnel, moved func(n int)) error {
+	for n := 0; ; {
+		var err error
+		// Splicing pays only for bulk, which the last piece predicts.
+		if n, err = step(dst, src, n >= SmallBuffer); errors.Is(err, io.EOF) {
 			// If dst is already gone, the other direction finds out after it
 			// has delivered what dst sent last.
 			_ = dst.CloseWrite()
 			return nil
-		}
-		if err != nil {
+		} else if err != nil {
 			return err
 		}
-		progress.Touch()
-		if err := dst.Send(piece); err != nil {
-			return err
+		moved(n)
+	}
+}
+
+func step(dst, src exchange.Tunnel, bulk bool) (int, error) {
+	from, _ := src.(*Conn)
+	to, _ := dst.(*Conn)
+	if bulk && from.isBare() && to != nil && to.tls == nil {
+		if n, err := from.spliceTo(to); !errors.Is(err, errNoPipe) {
+			return n, err
 		}
 	}
+	piece, err := src.Receive()
+	if err != nil {
+		return 0, err
+	}
+	return len(piece), dst.Send(piece)
+}
+
+// isBare reports that the next bytes to read are the socket's own.
+func (c *Conn) isBare() bool {
+	return c != nil && c.tls == nil && len(c.socket.unread) == 0 && c.Drained()
+}
+
+// errNoPipe means that splicing is not possible now, and that nothing was moved.
+var errNoPipe = errors.New("no pipe is to be had")
+
+// spliceTo waits for bytes, and moves them to dst within the kernel.
+func (c *Conn) spliceTo(dst *Conn) (int, error) {
+	c.Shrink()
+	in, out := &c.socket.in, &dst.socket.out
+	in.splicing = true
+	n, err := c.socket.read(nil)
+	in.splicing = false
+	if err != nil {
+		return 0, err
+	}
+	out.pipe, in.pipe = in.pipe, nil
+	_, err = dst.socket.write(nil, n)
+	out.pipe.release(err == nil)
+	out.pipe = nil
+	return n, err
 }

@@ -11,6 +11,7 @@ import (
 // Server is what a connection needs from its listener.
 type Server interface {
 	exchange.Handler
+	exchange.Observer
 	// Timeouts returns how long a head may take, and how long to wait for the next.
 	Timeouts() (head, idle time.Duration)
 	// Draining reports that connections should end after their current request.

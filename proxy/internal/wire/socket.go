@@ -59,6 +59,12 @@ type socket struct {
 	detached bool
 	// dry makes reads fail without a system call, to see what TLS has buffered.
 	dry bool
+
+	// unread was taken from the socket before a change of protocol, and is read first.
+	unread []byte
+	// While recording, what is read is kept; while muted, what is written is dropped. See [Divert].
+	recording, muted bool
+	recorded         []byte
 }
 
 // direction is the state of the one read or write that may be under way.
@@ -74,10 +80,13 @@ type direction struct {
 	total       int64
 
 	// The call's arguments and results live here, so that try needs no new closure.
-	try func(fd uintptr) bool
-	buf []byte
-	n   int
-	err error
+	try     func(fd uintptr) bool
+	buf     []byte
+	size, n int
+	err     error
+	// While splicing, a pipe stands in for buf.
+	splicing bool
+	pipe     *pipe
 }
 
 func newSocket(conn net.Conn) (*socket, error) {
@@ -95,14 +104,40 @@ func newSocket(conn net.Conn) (*socket, error) {
 	return s, nil
 }
 
-func (s *socket) Read(p []byte) (int, error) {
+func (s *socket) Read(p []byte) (n int, err error) {
 	switch {
+	case len(s.unread) > 0:
+		n = copy(p, s.unread)
+		if s.unread = s.unread[n:]; len(s.unread) == 0 {
+			s.unread = nil
+		}
 	case s.detached:
 		return s.Conn.Read(p)
 	case s.dry:
 		return 0, os.ErrDeadlineExceeded
+	default:
+		n, err = s.read(p)
 	}
-	s.in.begin(p)
+	if s.recording {
+		s.recorded = append(s.recorded, p[:n]...)
+	}
+	return n, err
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	switch {
+	case s.detached:
+		return s.Conn.Write(p)
+	case s.muted:
+		return len(p), nil
+	case s.recording: // the handshake has been answered, so it can no longer be diverted
+		s.recording, s.recorded = false, nil
+	}
+	return s.write(p, len(p))
+}
+
+func (s *socket) read(p []byte) (int, error) {
+	s.in.begin(p, len(p))
 	for {
 		if err := s.raw.Read(s.in.try); !s.in.onlyAlarm(err) {
 			return s.in.end()
@@ -110,11 +145,8 @@ func (s *socket) Read(p []byte) (int, error) {
 	}
 }
 
-func (s *socket) Write(p []byte) (int, error) {
-	if s.detached {
-		return s.Conn.Write(p)
-	}
-	s.out.begin(p)
+func (s *socket) write(p []byte, size int) (int, error) {
+	s.out.begin(p, size)
 	for {
 		if err := s.raw.Write(s.out.try); !s.out.onlyAlarm(err) {
 			return s.out.end()
@@ -124,7 +156,9 @@ func (s *socket) Write(p []byte) (int, error) {
 
 func (d *direction) setLimit(limit Limit) { d.limit, d.moved, d.until = limit, false, 0 }
 
-func (d *direction) begin(p []byte) { d.buf, d.n, d.err, d.since = p, 0, nil, 0 }
+func (d *direction) begin(p []byte, size int) {
+	d.buf, d.size, d.n, d.err, d.since = p, size, 0, nil, 0
+}
 
 func (d *direction) end() (int, error) {
 	d.buf = nil
@@ -146,8 +180,33 @@ func (d *direction) onlyAlarm(err error) bool {
 	return false
 }
 
+func (d *direction) receive(fd uintptr) (int, syscall.Errno) {
+	if d.pipe == nil {
+		return receive(fd, d.buf)
+	}
+	n, errno := d.pipe.fill(fd)
+	if errno != 0 || n == 0 {
+		d.pipe.release(true)
+		d.pipe = nil
+	}
+	return n, errno
+}
+
+func (d *direction) send(fd uintptr) (int, syscall.Errno) {
+	if d.pipe == nil {
+		return send(fd, d.buf[d.n:])
+	}
+	return d.pipe.drain(fd, d.size-d.n)
+}
+
 func (d *direction) tryRead(fd uintptr) bool {
-	n, errno := receive(fd, d.buf)
+	if d.splicing {
+		if d.pipe = getPipe(); d.pipe == nil {
+			d.err = errNoPipe
+			return true
+		}
+	}
+	n, errno := d.receive(fd)
 	switch {
 	case errno == syscall.EAGAIN:
 		return d.giveUp()
@@ -162,8 +221,8 @@ func (d *direction) tryRead(fd uintptr) bool {
 }
 
 func (d *direction) tryWrite(fd uintptr) bool {
-	for d.n < len(d.buf) {
-		n, errno := send(fd, d.buf[d.n:])
+	for d.n < d.size {
+		n, errno := d.send(fd)
 		if errno == syscall.EAGAIN {
 			return d.giveUp()
 		}

@@ -25,3 +25,11 @@ func unacknowledged(uintptr) int { return 0 }
 
 // hungUp is known only on Linux. Elsewhere a close shows when it is read.
 func hungUp(uintptr) bool { return false }
+
+// Only Linux can splice, so there is never a pipe to call these on.
+type pipe struct{}
+
+func getPipe() *pipe                                  { return nil }
+func (*pipe) release(bool)                            {}
+func (*pipe) fill(uintptr) (int, syscall.Errno)       { return 0, syscall.ENOSYS }
+func (*pipe) drain(uintptr, int) (int, syscall.Errno) { return 0, syscall.ENOSYS }

@@ -38,7 +38,7 @@ func compareAge(a, b *networkingv1.Ingress) int {
 }
 
 func buildLocation(c claim, services *services, report *report) route.Location {
-	location := route.Location{Path: c.path, Origin: originOf(c.ingress), Fault: c.fault}
+	location := route.Location{Path: c.path, Origin: originOf(c.ingress), Namespace: c.ingress.Namespace, Fault: c.fault}
 	if c.isCover() {
 		report.addf(location.Origin, "%s of host %s answers 503 in place of an invalid path: correct that path", c.path.Text, c.host)
 	}

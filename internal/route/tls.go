@@ -1,0 +1,51 @@
+package route
+
+import "time"
+
+// TLSOptions tighten a host that has a certificate.
+type TLSOptions struct {
+	// MinVersion is empty for TLS 1.2.
+	MinVersion TLSVersion  `setting:"min_tls_version"`
+	HSTS       *HSTS       `setting:"hsts"`
+	ClientAuth *ClientAuth `setting:"client_auth"`
+}
+
+// TLSVersion is a version as users write it.
+type TLSVersion string
+
+// The versions that Sluice speaks.
+const (
+	TLS12 TLSVersion = "1.2"
+	TLS13 TLSVersion = "1.3"
+)
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (v *TLSVersion) UnmarshalText(text []byte) error { return oneOf(v, text, TLS12, TLS13) }
+
+// HSTS tells browsers to use HTTPS only (RFC 6797).
+type HSTS struct {
+	// MaxAge of zero makes browsers forget the policy.
+	MaxAge            time.Duration `setting:"max_age"`
+	IncludeSubdomains bool          `setting:"include_subdomains"`
+	Preload           bool          `setting:"preload"`
+}
+
+const year = 365 * 24 * time.Hour
+
+// SetDefaults fills in what a user may leave out.
+func (h *HSTS) SetDefaults() { *h = HSTS{MaxAge: year} }
+
+// Validate reports the first setting that cannot work.
+func (h *HSTS) Validate() error {
+	if h.Preload && (!h.IncludeSubdomains || h.MaxAge < year) {
+		return invalid("preload", `is accepted by browsers only with include_subdomains = true and a max_age of at least "8760h"`)
+	}
+	return nil
+}
+
+// ClientAuth asks clients for a certificate that CA has issued.
+type ClientAuth struct {
+	CA string `setting:"ca,required,file"`
+	// Optional also admits clients without one. One that is presented must still be valid.
+	Optional bool `setting:"optional"`
+}

@@ -1,0 +1,167 @@
+package proxy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/proxy/internal/blocks"
+	"github.com/sluice/sluice/proxy/internal/observe"
+	"github.com/sluice/sluice/proxy/internal/upstream"
+	"github.com/sluice/sluice/tls/certs"
+)
+
+// hostCompiler builds a host, and takes over from old, which may be nil, what has not changed.
+type hostCompiler struct {
+	*compiler
+	*host
+	old      *host
+	balancer func(route.BackendID) *upstream.Balancer
+}
+
+func (c *compiler) compileHost(spec *route.Host, old *host, balancer func(route.BackendID) *upstream.Balancer) *host {
+	h := &host{
+		spec:      spec,
+		https:     spec.Certificate != nil,
+		fallsBack: spec.FallsBack,
+		observer:  c.proxy.observer.Route(observe.Labels{Host: spec.Name}),
+		balancers: map[route.BackendID]*upstream.Balancer{},
+	}
+	hc := hostCompiler{c, h, old, balancer}
+	if spec.Fault != "" {
+		h.fault = unavailable(errors.New(spec.Fault))
+	}
+	if h.https {
+		hc.loadCertificate()
+	}
+	var err error
+	h.security, err = compileSecurity(spec.TLS)
+	hc.failOn(err, spec.Origin)
+	if spec.TCP != nil && len(spec.Locations) != 1 {
+		hc.failOn(errors.New("a TCP host needs exactly one location"), spec.Origin)
+	}
+	for i := range spec.Locations {
+		hc.failOn(hc.addLocation(&spec.Locations[i]), spec.Locations[i].Origin)
+	}
+	return h
+}
+
+// failOn closes the whole host. Leaving out the faulty part would let a less protected one serve.
+func (c hostCompiler) failOn(err error, origin string) {
+	if err != nil {
+		c.fault = unavailable(err)
+		c.problems = append(c.problems, route.Problem{Origin: origin, Message: err.Error() + "; the host answers 503"})
+	}
+}
+
+func (c hostCompiler) loadCertificate() {
+	spec := c.spec
+	c.certificateKey = certificateKey{*spec.Certificate, strings.Join(spec.Names(), " ")}
+	var err error
+	switch c.certificate = c.previous.certificates[c.certificateKey]; {
+	case c.certificate != nil:
+	case spec.Certificate.SelfSigned():
+		c.certificate, err = certs.SelfSigned(spec.Names()...)
+	default:
+		c.certificate, err = certs.Load(*spec.Certificate)
+	}
+	if err != nil {
+		c.problems = append(c.problems, route.Problem{Origin: spec.Origin, Message: err.Error() + "; a fallback certificate is served"})
+	}
+}
+
+func (c hostCompiler) addLocation(spec *route.Location) error {
+	pattern, err := spec.Path.Parse()
+	if err != nil {
+		return err
+	}
+	timeouts := spec.Timeouts
+	timeouts.SetDefaults()
+	l := &location{timeouts: exchange.Timeouts(timeouts), key: "/" + pattern.Key() + spec.Match.Key()}
+	if spec.Fault != "" {
+		l.handler = failWith(unavailable(errors.New(spec.Fault)))
+	} else if l.handler, err = c.withBlocks(spec, l.key, c.dispatcher(spec, pattern)); err != nil {
+		return err
+	}
+	l.observer = c.proxy.observer.Route(observe.Labels{Namespace: spec.Namespace, Host: c.spec.Name, Location: spec.Name()})
+	c.all = append(c.all, l)
+	return c.locations.Add(pattern, spec.Match, l)
+}
+
+func (c hostCompiler) dispatcher(spec *route.Location, pattern route.Pattern) exchange.Handler {
+	var shares []upstream.Share
+	for _, split := range spec.Backends() {
+		balancer := c.balancer(split.Backend)
+		if c.balancers[split.Backend] = balancer; balancer != nil {
+			shares = append(shares, upstream.Share{Name: split.Name, Weight: split.Weight, Balancer: balancer})
+		}
+	}
+	var sticky *upstream.Sticky
+	if spec.Sticky != nil {
+		sticky = upstream.NewSticky(spec.Sticky, cmp.Or(spec.Sticky.Path, pattern.LiteralPrefix()), c.proxy.currentCookieKey)
+	}
+	return upstream.NewDispatcher(shares, spec.Retry, sticky)
+}
+
+// withBlocks puts the blocks that a location runs in front of handler.
+func (c hostCompiler) withBlocks(spec *route.Location, locationKey string, handler exchange.Handler) (exchange.Handler, error) {
+	for _, block := range slices.Backward(route.EffectiveBlocks(c.spec.Blocks, spec.Blocks)) {
+		key, place := blockKey{name: block.Name}, c.spec.Name
+		if slices.Contains(spec.Blocks, block) {
+			key.location, place = locationKey, place+spec.Name()
+		}
+		running, err := c.block(key, place, block.Settings)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", block.Name, err)
+		}
+		handler = blocks.Before(block.Name, running.Block, handler)
+	}
+	return handler, nil
+}
+
+// block returns the running block for a place. One with equal settings keeps its state.
+func (c hostCompiler) block(key blockKey, place string, settings route.BlockSettings) (*runningBlock, error) {
+	running := c.blocks[key]
+	if running == nil && c.old != nil {
+		running = c.old.blocks[key]
+	}
+	if running == nil || !reflect.DeepEqual(running.settings, settings) {
+		p := c.proxy
+		block, err := blocks.New(settings, blocks.Env{
+			Name:      key.name + " of " + place,
+			Log:       p.log,
+			Budgets:   &p.budgets,
+			Upstreams: p.backends,
+			CookieKey: p.currentCookieKey,
+			Go:        p.tasks.Go,
+		})
+		if err != nil {
+			return nil, err
+		}
+		running = &runningBlock{block, settings}
+	}
+	if c.blocks == nil {
+		c.blocks = map[blockKey]*runningBlock{}
+	}
+	c.blocks[key] = running
+	return running, nil
+}
+
+func unavailable(cause error) error {
+	return &exchange.Error{
+		Status:  http.StatusServiceUnavailable,
+		Type:    "proxy_configuration_error",
+		Message: "this route is not set up correctly",
+		Cause:   cause,
+	}
+}
+
+func failWith(err error) exchange.Handler {
+	return exchange.HandlerFunc(func(*exchange.Exchange) error { return err })
+}

@@ -1,0 +1,119 @@
+package upstream
+
+import (
+	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/route"
+)
+
+// Sticky reads and sets the cookie that keeps a client on one member.
+//
+// The cookie is one AES block: a hash of the member's address, and one of its
+// group's name. A bare hash would not do, as pod addresses are few enough to try
+// them all. A forged block decrypts to hashes that match nothing.
+type Sticky struct {
+	name, attributes string
+	alwaysSecure     bool
+	secret           func() []byte
+	sealer           atomic.Pointer[sealer]
+}
+
+type sealer struct {
+	cipher.Block
+	secret []byte
+}
+
+// NewSticky returns the cookie for the paths under path.
+func NewSticky(settings *route.Sticky, path string, secret func() []byte) *Sticky {
+	sameSite := string(settings.SameSite)
+	s := &Sticky{
+		name:       settings.Cookie,
+		attributes: "; Path=" + path + "; HttpOnly; SameSite=" + strings.ToUpper(sameSite[:1]) + sameSite[1:],
+		// Browsers drop such a cookie unless it is marked Secure.
+		alwaysSecure: sameSite == "none" || strings.HasPrefix(settings.Cookie, "__"),
+		secret:       secret,
+	}
+	if settings.MaxAge > 0 {
+		s.attributes += fmt.Sprintf("; Max-Age=%.0f", settings.MaxAge.Seconds())
+	}
+	return s
+}
+
+func (s *Sticky) cipher() cipher.Block {
+	current, secret := s.sealer.Load(), s.secret()
+	if current == nil || !bytes.Equal(current.secret, secret) {
+		mac := hmac.New(sha256.New, secret)
+		mac.Write([]byte("sluice sticky cookie"))
+		block, _ := aes.NewCipher(mac.Sum(nil)) // fails only for a key of another length
+		current = &sealer{block, secret}
+		s.sealer.Store(current)
+	}
+	return current.Block
+}
+
+// find returns the share that the request's cookie names, or -1, and its member
+// if that is still there. A nil Sticky finds nothing.
+func (s *Sticky) find(ex *exchange.Exchange, shares []Share) (share int, m *member) {
+	share = -1
+	if s == nil {
+		return share, nil
+	}
+	// Nested locations each set a cookie of the same name, and a browser sends them all.
+	const maxCookies = 8
+	seen := 0
+	for value := range ex.Request.Cookies(s.name) {
+		address, group, ok := s.open(ex, value)
+		i := slices.IndexFunc(shares, func(share Share) bool { return xxhash.Sum64String(share.Name) == group })
+		if ok && i >= 0 {
+			for _, c := range shares[i].Balancer.group.Load().choices {
+				if c.endpoint.hash == address {
+					return i, c.member
+				}
+			}
+			if share < 0 {
+				share = i
+			}
+		}
+		if seen++; seen == maxCookies {
+			break
+		}
+	}
+	return share, nil
+}
+
+func (s *Sticky) open(ex *exchange.Exchange, value []byte) (address, group uint64, ok bool) {
+	if len(value) != base64.RawURLEncoding.EncodedLen(aes.BlockSize) {
+		return 0, 0, false
+	}
+	block, err := base64.RawURLEncoding.AppendDecode(ex.Request.Header.Reserve(aes.BlockSize), value)
+	if err != nil || len(block) != aes.BlockSize {
+		return 0, 0, false
+	}
+	s.cipher().Decrypt(block, block)
+	return binary.BigEndian.Uint64(block), binary.BigEndian.Uint64(block[8:]), true
+}
+
+// pin adds the cookie for a member to the response.
+func (s *Sticky) pin(ex *exchange.Exchange, group string, m *member) {
+	block := binary.BigEndian.AppendUint64(nil, m.endpoint.hash)
+	block = binary.BigEndian.AppendUint64(block, xxhash.Sum64String(group))
+	s.cipher().Encrypt(block, block)
+	cookie := s.name + "=" + base64.RawURLEncoding.EncodeToString(block) + s.attributes
+	if ex.Secure || s.alwaysSecure {
+		cookie += "; Secure"
+	}
+	ex.Response.Header.Add("Set-Cookie", cookie)
+}

@@ -1,0 +1,64 @@
+package proxy
+
+import (
+	"net/http"
+
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/proxy/internal/blocks"
+	"github.com/sluice/sluice/proxy/internal/observe"
+	"github.com/sluice/sluice/proxy/internal/upstream"
+)
+
+// Metrics returns the handler that serves the metrics to Prometheus.
+func (p *Proxy) Metrics() http.Handler { return p.observer.Handler() }
+
+// state is what a scrape reads. It is taken from the live snapshot, so none of it outlives its route.
+func (p *Proxy) state() observe.State {
+	p.mu.Lock()
+	s := p.snapshot
+	p.mu.Unlock()
+
+	var state observe.State
+	sources := map[route.Source]*observe.SourceState{}
+	for _, source := range p.sources {
+		sources[source] = &observe.SourceState{Name: source.String(), Problems: len(s.problems[source])}
+	}
+	backends := map[route.BackendID]observe.BackendState{}
+	for key, h := range s.hosts {
+		sources[key.source].Hosts++
+		sources[key.source].Routes += len(h.spec.Locations)
+		if h.certificate != nil {
+			state.Certificates = append(state.Certificates, observe.CertificateState{Host: h.spec.Name, NotAfter: h.certificate.Leaf.NotAfter})
+		}
+		for _, location := range h.spec.Locations {
+			for _, split := range location.Backends() {
+				// A backend of several hosts is always counted under the same one.
+				if known, ok := backends[split.Backend]; !ok || h.spec.Name < known.Host {
+					backends[split.Backend] = observe.BackendState{ID: string(split.Backend), Namespace: location.Namespace, Host: h.spec.Name}
+				}
+			}
+		}
+	}
+	for _, source := range p.sources {
+		state.Sources = append(state.Sources, *sources[source])
+	}
+	for id, balancer := range s.balancers {
+		state.Backends = append(state.Backends, withStats(backends[id], balancer.Stats()))
+	}
+	for name, budget := range map[string]*blocks.Budget{
+		"cache": &p.budgets.Cache, "buffer_memory": &p.budgets.BufferMemory, "buffer_disk": &p.budgets.BufferDisk, "mirror": &p.budgets.Mirror,
+	} {
+		used, limit := budget.Usage()
+		state.Budgets = append(state.Budgets, observe.BudgetState{Name: name, Used: used, Limit: limit})
+	}
+	return state
+}
+
+func withStats(backend observe.BackendState, stats upstream.Stats) observe.BackendState {
+	backend.Retries = stats.Retries
+	backend.Errors = map[string]uint64{"connect": stats.Connect, "timeout": stats.Timeout, "reset": stats.Reset, "protocol": stats.Protocol}
+	for _, m := range stats.Members {
+		backend.Upstreams = append(backend.Upstreams, observe.UpstreamState(m))
+	}
+	return backend
+}
