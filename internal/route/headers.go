@@ -1,13 +1,94 @@
 package route
 
-import "errors"
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
 
-// Headers holds the settings of the headers block.
-type Headers struct{}
+	"golang.org/x/net/http/httpguts"
+)
+
+// Headers changes the fields of a request and of its reply.
+type Headers struct {
+	Request  HeaderChanges `setting:"request"`
+	Response HeaderChanges `setting:"response"`
+}
+
+// HeaderChanges apply in the order Remove, Set, Add. Values are templates, and
+// as they often hold tokens, errors do not show them.
+type HeaderChanges struct {
+	// Remove holds names, and beginnings of names followed by "*".
+	Remove []string          `setting:"remove"`
+	Set    map[string]string `setting:"set,secret"`
+	Add    map[string]string `setting:"add,secret"`
+}
 
 func newHeaders() *Headers { return &Headers{} }
 
 // Validate implements [BlockSettings].
-func (*Headers) Validate() error {
-	return errors.New("headers is not supported by this version of Sluice")
+func (h *Headers) Validate() error {
+	if h.Request.Empty() && h.Response.Empty() {
+		return errors.New("headers would change nothing: give it a request or a response block with set, add or remove")
+	}
+	return cmp.Or(h.Request.Validate(), h.Response.Validate())
+}
+
+// CheckCaptures implements [CaptureUser].
+func (h *Headers) CheckCaptures(available []string) error {
+	for _, fields := range []map[string]string{h.Request.Set, h.Request.Add, h.Response.Set, h.Response.Add} {
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			if err := checkPlaceholders(name, fields[name], available); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Empty reports that there is nothing to change.
+func (c *HeaderChanges) Empty() bool { return len(c.Remove)+len(c.Set)+len(c.Add) == 0 }
+
+// Validate reports the first setting that cannot work.
+func (c *HeaderChanges) Validate() error {
+	for _, name := range c.Remove {
+		if start, ok := strings.CutSuffix(name, "*"); ok && start != "" {
+			name = start + "x" // a name that it stands for
+		}
+		if err := checkEditableField("remove", name); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(checkHeaderMap("set", c.Set), checkHeaderMap("add", c.Add))
+}
+
+func checkHeaderMap(setting string, fields map[string]string) error {
+	seen := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if err := cmp.Or(checkEditableField(setting, name), checkFieldValue(setting, fields[name])); err != nil {
+			return err
+		}
+		if seen[strings.ToLower(name)] {
+			return invalid(setting, "names %s twice, as case does not matter: keep one", name)
+		}
+		seen[strings.ToLower(name)] = true
+	}
+	return nil
+}
+
+// checkEditableField accepts the name of a field that a block may write or remove.
+func checkEditableField(setting, name string) error {
+	if !httpguts.ValidHeaderFieldName(name) || strings.Contains(name, "*") {
+		return invalid(setting, `holds %q, which is not the name of a header, such as "X-Team"`, name)
+	}
+	switch strings.ToLower(name) {
+	case "host":
+		return invalid(setting, `cannot name Host: use rewrite { host = "…" }`)
+	case "content-length", "transfer-encoding", "trailer", "expect":
+		return invalid(setting, "cannot name %s, which says how the body is sent: Sluice frames each message itself", name)
+	case "connection", "keep-alive", "proxy-connection", "proxy-authenticate", "proxy-authorization", "te", "upgrade":
+		return invalid(setting, "cannot name %s, which concerns one hop only: Sluice manages its connections itself, WebSockets included", name)
+	}
+	return nil
 }

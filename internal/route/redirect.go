@@ -1,13 +1,69 @@
 package route
 
-import "errors"
+import (
+	"cmp"
+	"net/http"
+	"regexp"
+	"strings"
+)
 
-// Redirect holds the settings of the redirect block.
-type Redirect struct{}
+// Redirect answers every request with a Location made from the template To.
+type Redirect struct {
+	To     string `setting:"to,required"`
+	Status int    `setting:"status"`
+}
 
-func newRedirect() *Redirect { return &Redirect{} }
+func newRedirect() *Redirect { return &Redirect{Status: http.StatusFound} }
+
+// RedirectURL holds the templates for the parts of a URL, without the marks between them.
+type RedirectURL struct {
+	// Scheme and Host are empty for a redirect within the site.
+	Scheme, Host, Path, Query, Fragment string
+}
+
+// redirectOrigin ends at any placeholder but {host}, so no path can add to the host's name.
+var redirectOrigin = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*|\{scheme\})://((?:[^/?#{]|\{host\})*)`)
+
+// URL takes To apart.
+func (r *Redirect) URL() RedirectURL {
+	var u RedirectURL
+	rest := r.To
+	if origin := redirectOrigin.FindStringSubmatch(rest); origin != nil {
+		u.Scheme, u.Host, rest = origin[1], origin[2], rest[len(origin[0]):]
+	}
+	rest, u.Fragment, _ = strings.Cut(rest, "#")
+	if start, ok := strings.CutSuffix(rest, "{uri}"); ok && !strings.Contains(start, "?") {
+		rest = start + "{path}?{query}"
+	}
+	u.Path, u.Query, _ = strings.Cut(rest, "?")
+	return u
+}
 
 // Validate implements [BlockSettings].
-func (*Redirect) Validate() error {
-	return errors.New("redirect is not supported by this version of Sluice")
+func (r *Redirect) Validate() error {
+	switch r.Status {
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+	default:
+		return invalid("status", "must be 301, 302, 303, 307 or 308, not %d", r.Status)
+	}
+	u := r.URL()
+	return cmp.Or(checkURLText("to", r.To), u.checkOrigin(), checkPathTemplate("to", u.Path))
+}
+
+func (u RedirectURL) checkOrigin() error {
+	first, _, _ := strings.Cut(u.Path, "/")
+	switch {
+	case u.Scheme == "" && (u.Path == "" || first != "" && first[0] != '{'):
+		return invalid("to", `must be a URL such as "https://example.com{uri}", or a path such as "/new"`)
+	case u.Scheme == "":
+		return nil
+	case first != "" && (u.Host == "" || strings.Contains(first, ".") || strings.TrimRight(u.Host, ".-:") != u.Host):
+		return invalid("to", `has a placeholder in its host, where only {host} may stand, as a link could otherwise choose the site: put a "/" before it`)
+	}
+	return checkHostTemplate("to", u.Host)
+}
+
+// CheckCaptures implements [CaptureUser].
+func (r *Redirect) CheckCaptures(available []string) error {
+	return checkPlaceholders("to", r.To, available)
 }

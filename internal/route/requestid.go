@@ -1,13 +1,11 @@
 package route
 
-import "errors"
+// RequestID gives each request an id, which upstreams, the client and the log all see.
+type RequestID struct {
+	Header string `setting:"header"`
+}
 
-// RequestID holds the settings of the request_id block.
-type RequestID struct{}
-
-func newRequestID() *RequestID { return &RequestID{} }
+func newRequestID() *RequestID { return &RequestID{Header: "X-Request-Id"} }
 
 // Validate implements [BlockSettings].
-func (*RequestID) Validate() error {
-	return errors.New("request_id is not supported by this version of Sluice")
-}
+func (r *RequestID) Validate() error { return checkEditableField("header", r.Header) }

@@ -1,0 +1,159 @@
+package route
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// Template is text in which "{name}" stands for a part of the request.
+type Template []TemplatePart
+
+// TemplatePart is a piece of text, or one placeholder.
+type TemplatePart struct {
+	Variable Variable
+	// Text is the text itself, or the placeholder's name.
+	Text string
+}
+
+// Variable says what a part of a [Template] stands for.
+type Variable uint8
+
+// The variables.
+const (
+	VarText Variable = iota
+	VarHost
+	VarPath
+	VarQuery
+	VarURI
+	VarScheme
+	VarMethod
+	VarClientIP
+	VarRequestID
+	VarCapture
+)
+
+// variableNames lists the names from [VarHost] on.
+func variableNames() []string {
+	return []string{"host", "path", "query", "uri", "scheme", "method", "client_ip", "request_id"}
+}
+
+// ParseTemplate takes text apart. "{{name}}" is the text "{name}", and braces
+// that hold anything but a name are text too, so JSON needs no escapes.
+func ParseTemplate(text string) Template {
+	var t Template
+	for len(text) > 0 {
+		part, length := cutTemplatePart(text)
+		t, text = append(t, part), text[length:]
+	}
+	return t
+}
+
+func cutTemplatePart(text string) (part TemplatePart, length int) {
+	if n := placeholderLength(text); n > 0 {
+		name := text[1 : n-1]
+		if i := slices.Index(variableNames(), name); i >= 0 {
+			return TemplatePart{VarHost + Variable(i), name}, n
+		}
+		return TemplatePart{VarCapture, name}, n
+	}
+	if n := placeholderLength(text[1:]); n > 0 && text[0] == '{' && strings.HasPrefix(text[1+n:], "}") {
+		return TemplatePart{Text: text[1 : 1+n]}, n + 2
+	}
+	if next := strings.IndexByte(text[1:], '{'); next >= 0 {
+		text = text[:1+next]
+	}
+	return TemplatePart{Text: text}, len(text)
+}
+
+// placeholderLength measures the placeholder that text starts with, if any. It
+// accepts more than a name can hold, so that "{client-ip}" is refused, not sent.
+func placeholderLength(text string) int {
+	inner, opens := strings.CutPrefix(text, "{")
+	end := strings.IndexFunc(inner, func(c rune) bool { return !isIdentifier(string(c)) && !strings.ContainsRune("*-.:", c) })
+	if !opens || end < 1 || inner[end] != '}' {
+		return 0
+	}
+	return end + len("{}")
+}
+
+func (t Template) uses(v Variable) bool {
+	return slices.ContainsFunc(t, func(p TemplatePart) bool { return p.Variable == v })
+}
+
+// checkPlaceholders reports a name in a template that has no meaning beside those captures, or two.
+func checkPlaceholders(setting, template string, captures []string) error {
+	for _, part := range ParseTemplate(template) {
+		switch captured := slices.Contains(captures, part.Text); {
+		case part.Variable == VarCapture && !captured:
+			return invalid(setting, "uses {%s}, which is not one of {%s}: write {{%[1]s}} for the text itself",
+				part.Text, strings.Join(append(variableNames(), captures...), "}, {"))
+		case part.Variable != VarCapture && part.Variable != VarText && captured:
+			return invalid(setting, "uses {%s}, which names both a part of the request and a capture of this location: rename the capture", part.Text)
+		}
+	}
+	return nil
+}
+
+// checkURLText makes sure that a template's own text may stand in a URL. As each
+// escape is whole, none can be completed by what a client sends.
+func checkURLText(setting, template string) error {
+	for _, part := range ParseTemplate(template) {
+		if part.Variable != VarText {
+			continue
+		}
+		for _, c := range part.Text {
+			if c <= ' ' || c > '~' || strings.ContainsRune(`\{}`, c) {
+				return invalid(setting, "holds %q, which cannot stand in a URL: in a path or a query, write %q", c, url.PathEscape(string(c)))
+			}
+		}
+		if decoded, err := url.PathUnescape(part.Text); err != nil || strings.Contains(decoded, "\x00") {
+			return invalid(setting, `holds a broken escape: write "%%25" for a percent sign`)
+		}
+	}
+	return nil
+}
+
+// checkPathTemplate refuses a path that is ambiguous whatever the request.
+func checkPathTemplate(setting, path string) error {
+	t := ParseTemplate(path)
+	switch {
+	case t.uses(VarQuery) || t.uses(VarURI):
+		return invalid(setting, `has {query} or {uri} within its path: use {path} there, and put the query after a "?"`)
+	case strings.HasPrefix(path, "//"):
+		return invalid(setting, `has a path that starts with "//": write one slash, or a whole URL where one is allowed`)
+	case len(t) > 0 && path[0] != '/' && t[0].Variable != VarPath && t[0].Variable != VarCapture:
+		return invalid(setting, `has a path that does not start with "/": add one`)
+	}
+	decoded, _ := url.PathUnescape(path) // checkURLText reports a broken escape
+	for segment := range strings.SplitSeq(strings.ReplaceAll(decoded, `\`, "/"), "/") {
+		if name, _, _ := strings.Cut(segment, ";"); name == "." || name == ".." {
+			return invalid(setting, "holds the dot segment %q: write the path that it leads to", segment)
+		}
+	}
+	return nil
+}
+
+// checkHostTemplate accepts a name or an address, with an optional port.
+func checkHostTemplate(setting, template string) error {
+	var sample strings.Builder
+	for _, part := range ParseTemplate(template) {
+		switch part.Variable {
+		case VarText:
+			sample.WriteString(part.Text)
+		case VarHost, VarCapture:
+			sample.WriteString("x")
+		default:
+			return invalid(setting, "cannot use {%s} in a host's name", part.Text)
+		}
+	}
+	host := sample.String()
+	u, err := url.Parse("//" + host)
+	if err != nil || u.Host != host || !httpguts.ValidHostHeader(host) || !namesOneHost(u.Hostname()) ||
+		strings.Contains(u.Hostname(), ":") != strings.HasPrefix(host, "[") {
+		return invalid(setting, `needs a host in ASCII with an optional port, such as "example.com" or "[::1]:8080", not %q`, template)
+	}
+	return nil
+}
