@@ -78,8 +78,8 @@ func TestHeadersChangeSluicesOwnReplies(t *testing.T) {
 		assertOwnReply(t, 502, reply)
 		assert.Equal(t, "DENY", reply.Fields.Get("X-Frame-Options"))
 		assert.False(t, reply.Fields.Has("Server"))
+		assert.False(t, reply.Fields.Has("Date"))
 	})
-	assert.False(t, s.Get("app.test/").Fields.Has("Date"))
 }
 
 func TestHeadersLeaveAnUpgradeWorking(t *testing.T) {

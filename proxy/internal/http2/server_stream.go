@@ -177,7 +177,7 @@ func (s *serverStream) reply() error {
 	if response.Length != exchange.NoLength && exchange.HasLength(response.Status) {
 		header.Set("Content-Length", strconv.FormatInt(response.Length, 10))
 	}
-	suppress(header, "Content-Type", "Content-Length")
+	suppress(header, "Content-Type", "Content-Length", "Date")
 	s.w.WriteHeader(response.Status)
 	if response.Body == nil || !exchange.HasContent(s.ex.Request.Method, response.Status) {
 		return nil // one frame, as gRPC's trailers-only reply must be
