@@ -35,8 +35,12 @@ func (d decoder) buildingBlocks(written *hcl.Blocks) []route.Block {
 	var blocks []route.Block
 	for _, kind := range route.BlockKinds() {
 		if block := d.takeOne(written, kind.Name); block != nil {
+			clean := d.checkpoint()
 			settings, order := kind.New(), prioritySetting{kind.Priority}
-			d.decode(block, nil, settings, &order)
+			s := d.decode(block, nil, settings, &order)
+			if caller, ok := settings.(route.ServiceCaller); ok && clean() && caller.ServiceTLS() != nil {
+				d.blame(s.nested["tls"], memoized(d.upstreamTLS, *caller.ServiceTLS(), checkUpstreamTLS))
+			}
 			blocks = append(blocks, route.Block{Name: kind.Name, Priority: order.Priority, Settings: settings})
 		}
 	}
@@ -56,6 +60,48 @@ func (d decoder) checkCaptures(blocks []route.Block, pattern route.Pattern, at h
 		if user, ok := block.Settings.(route.CaptureUser); ok {
 			if err := user.CheckCaptures(pattern.Captures()); err != nil {
 				d.errorf(at, "in the %s block that runs here, %v", block.Name, err)
+			}
+		}
+	}
+}
+
+// addOwnedPaths gives each path that a block answers itself an exact location
+// with that block, so that no other can take its requests. The host is written at
+// hostAt, and its first locations in the blocks of written.
+func (d decoder) addOwnedPaths(host *route.Host, written hcl.Blocks, hostAt hcl.Range) {
+	exact := map[string]route.Location{}
+	for _, location := range host.Locations {
+		if pattern, err := location.Path.Parse(); err == nil && pattern.Exact {
+			exact[pattern.Key()] = location
+		}
+	}
+	for i, location := range host.Locations {
+		at := hostAt
+		if i < len(written) {
+			at = written[i].DefRange
+		}
+		for _, block := range route.EffectiveBlocks(host.Blocks, location.Blocks) {
+			owner, ok := block.Settings.(route.PathOwner)
+			if !ok {
+				continue
+			}
+			for _, owned := range owner.OwnedPaths() {
+				added := route.Location{Path: route.Path{Text: owned.Path, Exact: true}, Origin: location.Origin}
+				if slices.Contains(location.Blocks, block) {
+					added.Blocks = []route.Block{block}
+				}
+				pattern, err := added.Path.Parse()
+				if err != nil {
+					continue // the block's own check has refused the path
+				}
+				standsIn := func(b route.Block) bool { return owner.CanStandIn(b.Settings) }
+				if first, taken := exact[pattern.Key()]; !taken {
+					exact[pattern.Key()] = added
+					host.Locations = append(host.Locations, added)
+				} else if !slices.ContainsFunc(route.EffectiveBlocks(host.Blocks, first.Blocks), standsIn) {
+					d.errorf(at, "the %s block that runs here must answer %q, but the location at %s takes that path for another purpose: set %s to a path of its own",
+						block.Name, owned.Path, first.Origin, owned.Setting)
+				}
 			}
 		}
 	}

@@ -40,6 +40,7 @@ func (d decoder) locations(host *route.Host, blocks hcl.Blocks, at hcl.Range, ho
 		d.checkCaptures(host.Blocks, route.Pattern{}, at)
 		host.Locations = append(host.Locations, route.Location{Path: route.Path{Text: "/"}, Origin: host.Origin})
 	}
+	d.addOwnedPaths(host, blocks, at)
 }
 
 func (d decoder) location(host *route.Host, block *hcl.Block, backends map[route.BackendID]*route.Backend) (route.Location, section) {

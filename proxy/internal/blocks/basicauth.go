@@ -1,5 +1,56 @@
 package blocks
 
-import "github.com/sluice/sluice/internal/route"
+import (
+	"encoding/base64"
+	"errors"
+	"strings"
 
-func newBasicAuth(settings *route.BasicAuth, _ Env) (Block, error) { return nil, settings.Validate() }
+	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/proxy/internal/blocks/internal/password"
+)
+
+var errNoPassword = unauthorized("a valid name and password are needed")
+
+type basicAuth struct {
+	*route.BasicAuth
+	accounts  *password.Table
+	fields    identityFields
+	challenge string
+}
+
+func newBasicAuth(settings *route.BasicAuth, _ Env) (Block, error) {
+	accounts, err := settings.Accounts()
+	if err != nil {
+		return nil, err
+	}
+	return &basicAuth{
+		BasicAuth: settings,
+		accounts:  password.NewTable(accounts, new(password.Gate)),
+		fields:    identityFieldsOf(settings.UserHeader),
+		challenge: "Basic " + realmParameter(settings.Realm) + `, charset="UTF-8"`,
+	}, nil
+}
+
+func (b *basicAuth) Handle(ex *exchange.Exchange, next exchange.Handler) error {
+	encoded, err := credentialsOf(ex, "Basic")
+	if err != nil {
+		return err
+	}
+	decoded, err := base64.StdEncoding.AppendDecode(nil, encoded)
+	user, pass, found := strings.Cut(string(decoded), ":")
+	if err != nil || !found || len(decoded) > route.MaxCredentials {
+		return challenge(ex, errNoPassword, b.challenge)
+	}
+	if err := b.accounts.Check(ex.Context, user, pass); errors.Is(err, password.ErrWrong) {
+		return challenge(ex, errNoPassword, b.challenge)
+	} else if err != nil {
+		return undecided(ex, err)
+	}
+	if !b.KeepAuthorization {
+		ex.Request.Header.Delete("Authorization")
+	}
+	b.fields.admit(ex, user)
+	addIdentity(ex, b.UserHeader, user)
+	return next.Handle(ex)
+}
