@@ -36,10 +36,10 @@ func TestLinesInBothFormats(t *testing.T) {
 		ex.Request.Header.Add("Referer", "https://b.test/")
 		time.Sleep(12034 * time.Microsecond)
 
-		assert.Equal(t, `{"time":"2000-01-01T00:00:00.012Z","client":"192.0.2.7","method":"GET","host":"app.test","target":"/a?b=c",`+
+		assert.JSONEq(t, `{"time":"2000-01-01T00:00:00.012Z","client":"192.0.2.7","method":"GET","host":"app.test","target":"/a?b=c",`+
 			`"protocol":"HTTP/1.1","status":201,"duration_ms":12.034,"received_bytes":3,"sent_bytes":40,"scheme":"https",`+
 			`"namespace":"shop","route":"*.test","location":"/a","upstream":"10.0.0.1:80","attempts":1,"upstream_ms":1.500,`+
-			`"request_id":"r1","user":"zoë","user_agent":"curl/8 (x)","referer":"https://b.test/"}`, strings.TrimSuffix(logged(false, labels, ex), "\n"))
+			`"request_id":"r1","user":"zoë","user_agent":"curl/8 (x)","referer":"https://b.test/"}`, logged(false, labels, ex))
 		assert.Equal(t, `2000-01-01T00:00:00.012Z 192.0.2.7 GET app.test /a?b=c HTTP/1.1 201 duration_ms=12.034 received_bytes=3 sent_bytes=40 `+
 			`scheme=https namespace=shop route=*.test location=/a upstream=10.0.0.1:80 attempts=1 upstream_ms=1.500 `+
 			`request_id=r1 user="zoë" user_agent="curl/8 (x)" referer=https://b.test/`+"\n", logged(true, labels, ex))

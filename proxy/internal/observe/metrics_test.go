@@ -2,6 +2,7 @@ package observe
 
 import (
 	"errors"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
@@ -21,7 +22,7 @@ import (
 func scraped(t *testing.T, o *Observer, prefix string) []string {
 	t.Helper()
 	reply := httptest.NewRecorder()
-	o.Handler().ServeHTTP(reply, httptest.NewRequest("GET", "/metrics", nil))
+	o.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	require.Equal(t, 200, reply.Code, reply.Body.String())
 	var samples []string
 	for line := range strings.SplitSeq(reply.Body.String(), "\n") {
