@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"log"
 	"net/netip"
+	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -24,7 +27,10 @@ type schedule struct {
 	duration time.Duration
 }
 
-// compare starts the backend and the contenders, checks them, and measures them in turn.
+// together has more and shorter rounds, as processes differ more than seconds do.
+func (s schedule) together() schedule { return schedule{4 * s.rounds, time.Second} }
+
+// compare starts the backend and the contenders, checks them, and measures them.
 func (tb *testbed) compare(ctx context.Context, c comparison, s schedule) (samples, error) {
 	origin, err := tb.start(ctx, backend(), tb.loadCore, c.workload, netip.AddrPort{})
 	if err != nil {
@@ -35,41 +41,103 @@ func (tb *testbed) compare(ctx context.Context, c comparison, s schedule) (sampl
 		return nil, origin.explain(err)
 	}
 
-	var proxies []*server
-	defer func() {
+	if c.together {
+		return tb.measureTogether(ctx, c, s, origin.address)
+	}
+	return tb.measureInTurn(ctx, c, s, origin.address)
+}
+
+func (tb *testbed) measureInTurn(ctx context.Context, c comparison, s schedule, origin netip.AddrPort) (samples, error) {
+	log.Printf("%s: starting and warming up", c.name)
+	results := samples{}
+	return results, tb.withProxies(ctx, c.contenders, c.workload, origin, func(proxies []*server) error {
 		for _, proxy := range proxies {
-			proxy.stop()
+			if _, err := tb.measure(ctx, proxy, c.workload, warmUp); err != nil {
+				return proxy.explain(err)
+			}
 		}
-	}()
-	for _, contender := range c.contenders {
-		log.Printf("%s: starting and warming up %s", c.name, contender.name)
-		proxy, err := tb.start(ctx, contender, tb.proxyCore, c.workload, origin.address)
+		for round := range s.rounds {
+			for _, proxy := range rotated(proxies, round) {
+				got, err := tb.measure(ctx, proxy, c.workload, s.duration)
+				if err != nil {
+					return proxy.explain(err)
+				}
+				results.add(c.name, proxy.name, got)
+			}
+		}
+		return nil
+	})
+}
+
+// measureTogether is for differences that are smaller than the machine's noise.
+// The contenders share their core at the same time, so that whatever slows one
+// slows all. Each round has new processes, as one can be lucky in its memory.
+func (tb *testbed) measureTogether(ctx context.Context, c comparison, s schedule, origin netip.AddrPort) (samples, error) {
+	results := samples{}
+	for round := range s.together().rounds {
+		err := tb.withProxies(ctx, rotated(c.contenders, round), c.workload, origin, func(proxies []*server) error {
+			got := make([]sample, len(proxies))
+			for _, d := range []time.Duration{warmUp, s.together().duration} {
+				var loads errgroup.Group
+				for i, proxy := range proxies {
+					loads.Go(func() (err error) {
+						if got[i], err = tb.measure(ctx, proxy, c.workload, d); err != nil {
+							return proxy.explain(err)
+						}
+						return nil
+					})
+				}
+				if err := loads.Wait(); err != nil {
+					return err
+				}
+			}
+			for i, proxy := range proxies {
+				results.add(c.name, proxy.name, got[i])
+			}
+			return nil
+		})
 		if err != nil {
 			return nil, err
 		}
-		proxies = append(proxies, proxy)
-		if err := proxy.await(ctx, func() error { return tb.verify(ctx, proxy, c.workload) }); err != nil {
-			return nil, proxy.explain(err)
-		}
-		if _, err := tb.measure(ctx, proxy, c.workload, warmUp); err != nil {
-			return nil, proxy.explain(err)
-		}
-	}
-
-	results := samples{}
-	for round := range s.rounds {
-		for turn := range proxies {
-			proxy := proxies[(round+turn)%len(proxies)]
-			got, err := tb.measure(ctx, proxy, c.workload, s.duration)
-			if err != nil {
-				return nil, proxy.explain(err)
-			}
-			results[proxy.name] = append(results[proxy.name], got)
-			log.Printf("%s: round %d of %d: %s: %.1f µs a request, %.0f a second",
-				c.name, round+1, s.rounds, proxy.name, cpuPerRequest().of(got), requestsPerSecond().of(got))
-		}
 	}
 	return results, nil
+}
+
+// withProxies runs the contenders for the length of use, and checks them before and after.
+func (tb *testbed) withProxies(ctx context.Context, contenders []contender, w workload, origin netip.AddrPort, use func([]*server) error) error {
+	var proxies []*server
+	for _, contender := range contenders {
+		proxy, err := tb.start(ctx, contender, tb.proxyCore, w, origin)
+		if err != nil {
+			return err
+		}
+		defer proxy.stop()
+		proxies = append(proxies, proxy)
+		if err := proxy.await(ctx, func() error { return tb.verify(ctx, proxy, w) }); err != nil {
+			return proxy.explain(err)
+		}
+	}
+	if err := use(proxies); err != nil {
+		return err
+	}
+	for _, proxy := range proxies {
+		if err := proxy.await(ctx, func() error { return proxy.verifyRecords(ctx) }); err != nil {
+			return proxy.explain(err)
+		}
+	}
+	return nil
+}
+
+// rotated lets each go first in its turn.
+func rotated[T any](all []T, round int) []T {
+	first := round % len(all)
+	return slices.Concat(all[first:], all[:first])
+}
+
+func (results samples) add(comparison, name string, got sample) {
+	results[name] = append(results[name], got)
+	log.Printf("%s: round %d: %s: %.1f µs a request, %.0f a second",
+		comparison, len(results[name]), name, cpuPerRequest().of(got), requestsPerSecond().of(got))
 }
 
 func (tb *testbed) measure(ctx context.Context, proxy *server, w workload, d time.Duration) (sample, error) {
@@ -86,7 +154,7 @@ func (tb *testbed) measure(ctx context.Context, proxy *server, w workload, d tim
 	if err != nil {
 		return sample{}, err
 	}
-	proxy.pace = requestsPerSecond().of(got)
+	proxy.pace, proxy.served = requestsPerSecond().of(got), proxy.served+got.requests
 	after, err := groupCPU(proxy.pid)
 	if err != nil {
 		return sample{}, err

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 )
@@ -59,6 +60,21 @@ func (m metric) ratios(a, b []sample) []float64 {
 func median(figures []float64) float64 {
 	sorted := slices.Sorted(slices.Values(figures))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// confidence returns two of the figures that have the true median between them
+// at least 95 times in 100, whatever their distribution: each figure falls below
+// the median as a coin falls on heads. Fewer than six have no such pair.
+func confidence(figures []float64) (low, high float64, ok bool) {
+	sorted, n := slices.Sorted(slices.Values(figures)), len(figures)
+	// exactly and tail are the chances that k, and that at most k, are below the median.
+	exactly := math.Pow(0.5, float64(n))
+	for k, tail := 0, exactly; k < n/2 && tail <= 0.025; k++ {
+		low, high, ok = sorted[k], sorted[n-1-k], true
+		exactly *= float64(n-k) / float64(k+1)
+		tail += exactly
+	}
+	return low, high, ok
 }
 
 type relation string

@@ -25,6 +25,18 @@ func TestMedian(t *testing.T) {
 	assert.InDelta(t, 2.5, median([]float64{90, 1, 3, 2}), 0)
 }
 
+func TestConfidenceOfTheMedian(t *testing.T) {
+	for n, want := range map[int][2]float64{5: {}, 6: {1, 6}, 10: {2, 9}, 20: {6, 15}, 28: {9, 20}} {
+		var ranks []float64
+		for rank := n; rank > 0; rank-- {
+			ranks = append(ranks, float64(rank))
+		}
+		low, high, ok := confidence(ranks)
+		assert.Equal(t, want, [2]float64{low, high}, n)
+		assert.Equal(t, n > 5, ok, n)
+	}
+}
+
 func TestBoundsAtTheirLimit(t *testing.T) {
 	for relation, want := range map[relation][]outcome{
 		atLeast: {missed, met, met, missed},

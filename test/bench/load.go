@@ -40,7 +40,7 @@ func (tb *testbed) generate(ctx context.Context, w workload, d time.Duration, ar
 }
 
 func (tb *testbed) wrk(ctx context.Context, url string, w workload, d time.Duration) (sample, error) {
-	output, err := tb.generate(ctx, w, d, "--duration", strconv.Itoa(int(d.Seconds())), "--script", wrkScript, url)
+	output, err := tb.generate(ctx, w, d, "--duration", strconv.Itoa(int(d.Seconds())), "--script", wrkScript, url, "--", strconv.Itoa(w.replySize))
 	if err != nil {
 		return sample{}, err
 	}

@@ -5,8 +5,8 @@
 //
 // The proxy under load has one core; the load generator and the backend share
 // another. That one may saturate first, so the figure to compare is CPU time per
-// request. Machines drift, so contenders take turns and ratios are taken within
-// a round.
+// request. Machines drift, so contenders take turns, or run at the same time, and
+// ratios are taken within a round.
 //
 // It prints Markdown, and exits 1 if a target is missed or a request fails.
 package main
@@ -29,7 +29,7 @@ import (
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("bench: ")
-	rounds := flag.Int("rounds", 7, "how many times each contender is measured")
+	rounds := flag.Int("rounds", 7, "how many times each contender is measured; overheads get four times as many rounds, of one second")
 	duration := flag.Duration("duration", 3*time.Second, "how long one measurement under load lasts, in whole seconds")
 	only := flag.String("only", "", "run only the comparisons and Go benchmarks whose names match this `regexp`")
 	proxies := flag.String("proxies", "", "run only the contenders in this comma-separated `list`")

@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -81,14 +82,16 @@ PASS
 	assert.ErrorContains(t, err, "no ns/op")
 }
 
-func TestProcessCPUTime(t *testing.T) {
-	group, cpu, err := parseStat("51 (a) b (c) S 50 49 48 0 -1 4194560 9 9 9 9 100 20 3 4 20 0 1 0\n")
+func TestGroupCPUTime(t *testing.T) {
+	var usage syscall.Rusage
+	require.NoError(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	cpu, err := groupCPU(syscall.Getpgrp())
 	require.NoError(t, err)
-	assert.Equal(t, 49, group)
-	assert.Equal(t, 1270*time.Millisecond, cpu)
+	assert.GreaterOrEqual(t, cpu, time.Duration(usage.Utime.Nano()+usage.Stime.Nano()))
 
-	_, _, err = parseStat("51 (a) S 50 49")
-	assert.ErrorContains(t, err, "too few fields")
+	cpu, err = groupCPU(-1)
+	require.NoError(t, err)
+	assert.Zero(t, cpu)
 }
 
 func TestVersion(t *testing.T) {

@@ -21,6 +21,15 @@ type contender struct {
 	variant string
 	// relays says that it adds no forwarding fields, as a TCP proxy cannot.
 	relays bool
+	// extras is work that it must be seen to have done.
+	extras extras
+}
+
+// extras is what the variants of Sluice do besides proxying.
+type extras struct {
+	metrics, accessLog bool
+	// replyFields are the names of fields that it adds to each reply.
+	replyFields []string
 }
 
 // workload is the traffic of a comparison.
@@ -37,6 +46,8 @@ type comparison struct {
 	workload   workload
 	contenders []contender
 	targets    []ratioTarget
+	// together loads the contenders at the same time instead of in turn.
+	together bool
 }
 
 // ratioTarget bounds a metric of one contender, divided by that of another.
@@ -65,7 +76,7 @@ func fullPlan() plan {
 		sluice = contender{name: "Sluice", program: program{
 			binary: sluiceBinary, args: []string{"run", "-c", "sluice.hcl"},
 			files: []string{"sluice.hcl"}, versionArgs: []string{"version"},
-		}}
+		}, extras: extras{metrics: true}}
 		nginx   = contender{name: "nginx", program: nginxWith("nginx.conf")}
 		haproxy = contender{name: "HAProxy", program: program{
 			binary: "haproxy", args: []string{"-db", "-f", "haproxy.cfg"},
@@ -92,11 +103,54 @@ func fullPlan() plan {
 			{"BenchmarkLookup", "./router", nsPerOp, bound{under, 300}},
 			{"BenchmarkProxy", "./proxy", allocsPerOp, bound{atMost, 0}},
 		},
-		comparisons: []comparison{
-			{"HTTP/1.1 plain", workload{connections: 64, replySize: 1024}, all, http1Targets},
-			{"HTTP/1.1 TLS", workload{tls: true, connections: 64, replySize: 1024}, all, http1Targets},
-			{"HTTP/2 TLS", workload{tls: true, http2: true, connections: 8, streams: 8, replySize: 1024}, all, nil},
+		comparisons: append([]comparison{
+			{name: "HTTP/1.1 plain", workload: workload{connections: 64, replySize: 1024}, contenders: all, targets: http1Targets},
+			{name: "HTTP/1.1 TLS", workload: workload{tls: true, connections: 64, replySize: 1024}, contenders: all, targets: http1Targets},
+			{name: "HTTP/2 TLS", workload: workload{tls: true, http2: true, connections: 8, streams: 8, replySize: 1024}, contenders: all},
+			tcpComparison(sluice.program, haproxy.program),
+		}, overheads(sluice)...),
+	}
+}
+
+func tcpComparison(sluice, haproxy program) comparison {
+	sluice.args, sluice.files = []string{"run", "-c", "sluice-tcp.hcl"}, []string{"sluice-tcp.hcl"}
+	haproxy.args, haproxy.files = []string{"-db", "-f", "haproxy-tcp.cfg"}, []string{"haproxy-tcp.cfg"}
+	ours := contender{name: "Sluice-TCP", program: sluice, relays: true}
+	theirs := contender{name: "HAProxy-TCP", program: haproxy, relays: true}
+	return comparison{
+		name: "TCP", workload: workload{connections: 8, replySize: 1 << 20}, contenders: []contender{ours, theirs},
+		// The load's core may limit both alike, so the second target is for a core that only proxies.
+		targets: []ratioTarget{
+			{requestsPerSecond(), ours, theirs, bound{atLeast, 0.9}},
+			{requestsPerCPUSecond(), ours, theirs, bound{atLeast, 0.9}},
 		},
+	}
+}
+
+// overheads compares Sluice with itself, but for one feature.
+func overheads(sluice contender) []comparison {
+	variant := func(name, template string, e extras) contender {
+		return contender{name: name, program: sluice.program, variant: template, extras: e}
+	}
+	pair := func(name string, with, without contender, limits ...float64) comparison {
+		c := comparison{name: name, workload: workload{connections: 64, replySize: 1024}, contenders: []contender{with, without}, together: true}
+		for _, limit := range limits {
+			c.targets = append(c.targets, ratioTarget{cpuPerRequest(), with, without, bound{atMost, limit}})
+		}
+		return c
+	}
+	var (
+		twin      = variant("Sluice-twin", "", sluice.extras)
+		noMetrics = variant("Sluice-no-metrics", "sluice-no-metrics.hcl", extras{})
+		logging   = variant("Sluice-access-log", "sluice-access-log.hcl", extras{metrics: true, accessLog: true})
+		blocks    = variant("Sluice-blocks", "sluice-blocks.hcl", extras{metrics: true, replyFields: []string{"X-Request-Id", "X-Frame-Options"}})
+	)
+	return []comparison{
+		// Two equal contenders show the error of the method.
+		pair("Overhead of nothing", twin, sluice),
+		pair("Overhead of metrics", sluice, noMetrics, 1.03),
+		pair("Overhead of the access log", logging, sluice, 1.15),
+		pair("Overhead of three blocks", blocks, sluice, 1.10),
 	}
 }
 

@@ -10,18 +10,23 @@ import (
 
 func setupSection(rows [][]string, s schedule) string {
 	method := fmt.Sprintf("Figures are medians. Rounds: %d, of about %s for each proxy. The proxy has one core; "+
-		"the load generator and the backend share another.", s.rounds, s.duration)
+		"the load generator and the backend share another. Overheads have %d rounds of %s.",
+		s.rounds, s.duration, s.together().rounds, s.together().duration)
 	return section("Setup", method, []string{"Part", "Model or version"}, rows)
 }
 
 func comparisonSection(c comparison, results samples) string {
-	first, efficiency := c.contenders[0].name, requestsPerCPUSecond()
+	first, text := c.contenders[0].name, c.workload.String()
+	figure, spreadName, spread := requestsPerCPUSecond(), "range", medianAndRange
+	if c.together {
+		figure, spreadName, spread = cpuPerRequest(), "95 % confidence; range", medianAndConfidence
+		text += " The proxies are loaded at the same time, and share their core."
+	}
 	var rows [][]string
 	for _, contender := range c.contenders {
 		rounds, ratio := results[contender.name], ""
 		if contender.name != first {
-			ratios := efficiency.ratios(results[first], rounds)
-			ratio = fmt.Sprintf("%.2f× (%.2f–%.2f)", median(ratios), slices.Min(ratios), slices.Max(ratios))
+			ratio = spread(figure.ratios(results[first], rounds))
 		}
 		rows = append(rows, []string{
 			contender.name,
@@ -33,9 +38,21 @@ func comparisonSection(c comparison, results samples) string {
 	}
 	head := []string{
 		"Proxy", cpuPerRequest().name, requestsPerSecond().name, p99().name,
-		fmt.Sprintf("%s ÷ this, %s (range)", first, efficiency.name),
+		fmt.Sprintf("%s ÷ this, %s (%s)", first, figure.name, spreadName),
 	}
-	return section(c.name, c.workload.String(), head, rows)
+	return section(c.name, text, head, rows)
+}
+
+func medianAndRange(ratios []float64) string {
+	return fmt.Sprintf("%.2f× (%.2f–%.2f)", median(ratios), slices.Min(ratios), slices.Max(ratios))
+}
+
+func medianAndConfidence(ratios []float64) string {
+	interval := "too few rounds"
+	if low, high, ok := confidence(ratios); ok {
+		interval = fmt.Sprintf("%.3f–%.3f", low, high)
+	}
+	return fmt.Sprintf("%.3f× (%s; %.3f–%.3f)", median(ratios), interval, slices.Min(ratios), slices.Max(ratios))
 }
 
 func (w workload) String() string {

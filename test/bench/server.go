@@ -29,8 +29,8 @@ var templates embed.FS
 
 // settings is what a template can use.
 type settings struct {
-	Listen, Backend netip.AddrPort
-	TLS             bool
+	Listen, Admin, Backend netip.AddrPort
+	TLS                    bool
 	// Certificate and Key are paths.
 	Certificate, Key string
 	// IdleConnections is enough for no upstream connection to be closed.
@@ -42,12 +42,14 @@ type settings struct {
 type server struct {
 	contender
 
-	address netip.AddrPort
+	address, admin netip.AddrPort
 	// pid also names its process group.
 	pid     int
 	logFile string
 	kill    context.CancelFunc
 	exited  chan struct{}
+	// served counts the requests of all its measurements.
+	served int
 	// pace is the requests per second of its last measurement.
 	pace float64
 }
@@ -58,12 +60,12 @@ func (tb *testbed) start(ctx context.Context, c contender, core int, w workload,
 	if err != nil {
 		return nil, err
 	}
-	address, err := freeAddress()
+	address, admin, err := freeAddresses()
 	if err != nil {
 		return nil, err
 	}
 	err = render(dir, c.program.files, c.variant, settings{
-		Listen: address, Backend: upstream, TLS: w.tls,
+		Listen: address, Admin: admin, Backend: upstream, TLS: w.tls,
 		Certificate: tb.path(certificateFile), Key: tb.path(keyFile),
 		IdleConnections: 4 * w.connections * max(w.streams, 1), Reply: w.reply(),
 	})
@@ -83,7 +85,7 @@ func (tb *testbed) start(ctx context.Context, c contender, core int, w workload,
 		kill()
 		return nil, fmt.Errorf("starting %s: %w", c.name, err)
 	}
-	s := &server{contender: c, address: address, pid: cmd.Process.Pid, logFile: output.Name(), kill: kill, exited: make(chan struct{})}
+	s := &server{contender: c, address: address, admin: admin, pid: cmd.Process.Pid, logFile: output.Name(), kill: kill, exited: make(chan struct{})}
 	go func() {
 		defer close(s.exited)
 		_ = cmd.Wait() // an early end shows as failed requests
@@ -94,6 +96,8 @@ func (tb *testbed) start(ctx context.Context, c contender, core int, w workload,
 func (s *server) stop() {
 	s.kill()
 	<-s.exited
+	// An access log would otherwise be written back to disk during later measurements.
+	_ = os.Remove(s.logFile) // the testbed's folder goes in the end anyway
 }
 
 // await repeats check until it passes: some proxies listen before they have their routes.
@@ -147,13 +151,16 @@ func render(dir string, files []string, variant string, s settings) error {
 	return nil
 }
 
-func freeAddress() (netip.AddrPort, error) {
-	listener, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))
-	if err != nil {
-		return netip.AddrPort{}, err
+func freeAddresses() (first, second netip.AddrPort, err error) {
+	for _, address := range []*netip.AddrPort{&first, &second} {
+		listener, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))
+		if err != nil {
+			return first, second, err
+		}
+		defer listener.Close()
+		*address = netip.MustParseAddrPort(listener.Addr().String())
 	}
-	defer listener.Close()
-	return netip.ParseAddrPort(listener.Addr().String())
+	return first, second, nil
 }
 
 // pinned prepares a command that runs on one core, from which Go programs take

@@ -3,11 +3,15 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -31,7 +35,7 @@ func (tb *testbed) verify(ctx context.Context, s *server, w workload) error {
 	}
 	defer transport.CloseIdleConnections()
 
-	body, err := get(ctx, transport, w.url(s.address))
+	body, err := get(ctx, transport, w.url(s.address), s.extras.replyFields...)
 	if err != nil {
 		return err
 	}
@@ -51,7 +55,36 @@ func (tb *testbed) verify(ctx context.Context, s *server, w workload) error {
 	return nil
 }
 
-func get(ctx context.Context, transport http.RoundTripper, url string) (string, error) {
+// verifyRecords checks that s has counted and logged every request if it was to,
+// and that it has not otherwise: a feature that does nothing costs nothing.
+func (s *server) verifyRecords(ctx context.Context) error {
+	if s.program.binary != sluiceBinary || s.relays {
+		return nil
+	}
+	metrics, err := get(ctx, &http.Transport{DisableKeepAlives: true}, fmt.Sprintf("http://%s/metrics", s.admin))
+	if err != nil {
+		return err
+	}
+	var counted float64
+	if match := regexp.MustCompile(`sluice_requests_total.*status="2xx"} (.+)`).FindStringSubmatch(metrics); match != nil {
+		if counted, err = strconv.ParseFloat(match[1], 64); err != nil {
+			return err
+		}
+	}
+	output, err := os.ReadFile(s.logFile)
+	if err != nil {
+		return err
+	}
+	logged := bytes.Count(output, []byte(`"status":200,`))
+	asPlanned := func(on bool, count int) bool { return on && count >= s.served || !on && count == 0 }
+	if !asPlanned(s.extras.metrics, int(counted)) || !asPlanned(s.extras.accessLog, logged) {
+		return fmt.Errorf("of %d requests, it counted %.0f and logged %d", s.served, counted, logged)
+	}
+	return nil
+}
+
+// get returns the body of a 200 that has the fields.
+func get(ctx context.Context, transport http.RoundTripper, url string, fields ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
@@ -68,6 +101,11 @@ func get(ctx context.Context, transport http.RoundTripper, url string) (string, 
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		return "", fmt.Errorf("%s answers %s", url, response.Status)
+	}
+	for _, name := range fields {
+		if response.Header.Get(name) == "" {
+			return "", fmt.Errorf("%s answers without %s", url, name)
+		}
 	}
 	body, err := io.ReadAll(response.Body)
 	return string(body), err

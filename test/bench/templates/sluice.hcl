@@ -1,3 +1,4 @@
+admin { listen = "{{.Admin}}" }
 {{block "settings" .}}{{end}}
 
 host "{{.Listen.Addr}}" {

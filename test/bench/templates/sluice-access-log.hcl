@@ -1,0 +1,6 @@
+{{define "settings"}}
+logging {
+  format     = "json"
+  access_log = true
+}
+{{end}}

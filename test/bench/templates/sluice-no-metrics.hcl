@@ -1,0 +1,1 @@
+{{define "settings"}}metrics { enabled = false }{{end}}

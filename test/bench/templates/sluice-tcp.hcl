@@ -1,0 +1,6 @@
+admin { listen = "{{.Admin}}" }
+
+tcp "bench" {
+  listen = "{{.Listen}}"
+  upstream "{{.Backend}}" {}
+}
