@@ -1,5 +1,55 @@
 package blocks
 
-import "github.com/sluice/sluice/internal/route"
+import (
+	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/proxy/internal/blocks/internal/coding"
+)
 
-func newCompress(settings *route.Compress, _ Env) (Block, error) { return nil, settings.Validate() }
+type compress struct {
+	*route.Compress
+	memory *Budget
+}
+
+func newCompress(settings *route.Compress, env Env) (Block, error) {
+	return &compress{settings, &env.Budgets.BufferMemory}, nil
+}
+
+func (b *compress) Handle(ex *exchange.Exchange, next exchange.Handler) error {
+	// First, because a later block may hide Accept-Encoding from the upstream.
+	encoding := coding.Negotiate(&ex.Request.Header, b.Encodings)
+	if err := next.Handle(ex); err != nil {
+		return err
+	}
+	response := &ex.Response
+	treatment := coding.Decide(&ex.Request, response, encoding != "", b.Compress)
+	if treatment == coding.Encode {
+		if !b.reserve(ex) {
+			coding.Label(&response.Header, coding.Weaken, "")
+			return nil
+		}
+		encoder, err := coding.NewEncoder(encoding, response.Body)
+		if err != nil {
+			return err
+		}
+		ex.Hold(encoder)
+		response.Body, response.Length = encoder, exchange.NoLength
+	}
+	coding.Label(&response.Header, treatment, encoding)
+	return nil
+}
+
+// reserve takes the memory of an encoder. It leaves the last quarter of the
+// budget to uploads, which unlike compression cannot be done without.
+func (b *compress) reserve(ex *exchange.Exchange) bool {
+	if used, limit := b.memory.Usage(); used+coding.Footprint > limit-limit/4 || !b.memory.Take(coding.Footprint) {
+		return false
+	}
+	ex.Hold(encoderMemory{b.memory})
+	return true
+}
+
+type encoderMemory struct{ budget *Budget }
+
+// Release implements [exchange.Resource].
+func (m encoderMemory) Release() { m.budget.Give(coding.Footprint) }
