@@ -1,13 +1,26 @@
 package route
 
-import "errors"
+import "math"
 
-// BodyLimit holds the settings of the body_limit block.
-type BodyLimit struct{}
+// BodyLimit bounds the body of a request, and can read all of it before an upstream is asked.
+type BodyLimit struct {
+	Max    Size `setting:"max"`
+	Buffer bool `setting:"buffer"`
+}
 
-func newBodyLimit() *BodyLimit { return &BodyLimit{} }
+// NoBodyLimit is the Max of a block that only buffers.
+const NoBodyLimit Size = math.MaxInt64
+
+func newBodyLimit() *BodyLimit { return &BodyLimit{Max: NoBodyLimit} }
 
 // Validate implements [BlockSettings].
-func (*BodyLimit) Validate() error {
-	return errors.New("body_limit is not supported by this version of Sluice")
+func (b *BodyLimit) Validate() error {
+	switch {
+	case b.Max <= 0:
+		// Zero means "no limit" to some and "no body" to others.
+		return invalid("max", `must be at least one byte, such as "10MiB": for no limit, leave it out`)
+	case b.Max == NoBodyLimit && !b.Buffer:
+		return invalid("max", `is needed unless buffer = true: add a size, such as max = "10MiB"`)
+	}
+	return nil
 }
