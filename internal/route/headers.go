@@ -74,7 +74,7 @@ func checkHeaderMap(setting string, fields map[string]string) error {
 		}
 		seen[strings.ToLower(name)] = true
 	}
-	return nil
+	return checkPlaceholderCount(setting, slices.Collect(maps.Values(fields))...)
 }
 
 // checkEditableField accepts the name of a field that a block may write or remove.
@@ -82,9 +82,15 @@ func checkEditableField(setting, name string) error {
 	if !httpguts.ValidHeaderFieldName(name) || strings.Contains(name, "*") {
 		return invalid(setting, `holds %q, which is not the name of a header, such as "X-Team"`, name)
 	}
-	switch strings.ToLower(name) {
-	case "host":
+	if strings.EqualFold(name, "Host") {
 		return invalid(setting, `cannot name Host: use rewrite { host = "…" }`)
+	}
+	return checkEndToEndField(setting, name)
+}
+
+// checkEndToEndField refuses the fields that belong to the transports, and so are not for blocks.
+func checkEndToEndField(setting, name string) error {
+	switch strings.ToLower(name) {
 	case "content-length", "transfer-encoding", "trailer", "expect":
 		return invalid(setting, "cannot name %s, which says how the body is sent: Sluice frames each message itself", name)
 	case "connection", "keep-alive", "proxy-connection", "proxy-authenticate", "proxy-authorization", "te", "upgrade":

@@ -34,6 +34,11 @@ func (r *RateLimit) Validate() error {
 	if err := cmp.Or(checkRange("requests", r.Requests, 1, maxRateLimitRequests), checkPositive("per", r.Per)); err != nil {
 		return err
 	}
+	if r.Key.Kind == HeaderKey {
+		if err := checkEndToEndField("key", r.Key.Name); err != nil {
+			return err
+		}
+	}
 	switch {
 	case r.Scope == PerCluster:
 		return invalid("scope", `cannot be "cluster", because replicas do not know of each other: divide requests by their number, and leave scope out`)

@@ -3,6 +3,7 @@ package route
 import (
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -97,6 +98,25 @@ func checkPlaceholders(setting, template string, captures []string) error {
 	return nil
 }
 
+// maxPlaceholders bounds what one request can cost, as each may stand for most of its head.
+const maxPlaceholders = 64
+
+// checkPlaceholderCount refuses a setting whose templates could make a huge message of a small one.
+func checkPlaceholderCount(setting string, templates ...string) error {
+	count := 0
+	for _, template := range templates {
+		for _, part := range ParseTemplate(template) {
+			if part.Variable != VarText {
+				count++
+			}
+		}
+	}
+	if count > maxPlaceholders {
+		return invalid(setting, "holds %d placeholders: use at most %d", count, maxPlaceholders)
+	}
+	return nil
+}
+
 // checkURLText makes sure that a template's own text may stand in a URL. As each
 // escape is whole, none can be completed by what a client sends.
 func checkURLText(setting, template string) error {
@@ -113,7 +133,7 @@ func checkURLText(setting, template string) error {
 			return invalid(setting, `holds a broken escape: write "%%25" for a percent sign`)
 		}
 	}
-	return nil
+	return checkPlaceholderCount(setting, template)
 }
 
 // checkPathTemplate refuses a path that is ambiguous whatever the request.
@@ -155,5 +175,8 @@ func checkHostTemplate(setting, template string) error {
 		strings.Contains(u.Hostname(), ":") != strings.HasPrefix(host, "[") {
 		return invalid(setting, `needs a host in ASCII with an optional port, such as "example.com" or "[::1]:8080", not %q`, template)
 	}
-	return nil
+	if port, err := strconv.ParseUint(u.Port(), 10, 16); strings.HasSuffix(host, ":"+u.Port()) && (err != nil || port == 0) {
+		return invalid(setting, "needs a port from 1 to 65535 after the colon of %q", template)
+	}
+	return checkPlaceholderCount(setting, template)
 }

@@ -104,5 +104,7 @@ func TestHeadersMistakesAreRefused(t *testing.T) {
 		in("response", `set = { "X A" = "1" }`):                "not the name of a header",
 		in("response", `set = { X-A = "1\r\nSet-Cookie: a" }`): "cannot hold a line break",
 		in("response", `set = { X-A = "1", x-a = "2" }`):       "twice",
+
+		in("request", fmt.Sprintf(`add = { X-A = %q, X-B = %[1]q }`, strings.Repeat("{uri}", 33))): "holds 66 placeholders",
 	})
 }

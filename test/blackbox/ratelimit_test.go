@@ -48,6 +48,7 @@ func TestRateLimitCountsByItsKey(t *testing.T) {
 	}
 	s := harness.Start(t, harness.Server(believeLoopback), harness.Host("app.test",
 		location("/ip", "client_ip"), location("/header", "header:X-Key"), location("/query", "query:k"), location("/all", "location"),
+		location("/cookie", "cookie:k"),
 	))
 	client := s.Dial(t, wire.H2C, "app.test")
 	for i, step := range []struct {
@@ -74,6 +75,15 @@ func TestRateLimitCountsByItsKey(t *testing.T) {
 
 		{"/query?k=a", "192.0.2.1", nil, 200},
 		{"/query?k=%61", "192.0.2.2", nil, 429},
+		{"/query?k=b&k=a", "192.0.2.1", nil, 200},
+		{"/query?k=c&k=a", "192.0.2.1", nil, 429},
+		{"/query?k=d&%6B=a", "192.0.2.1", nil, 429},
+		{"/query?k=e&kk=a", "192.0.2.1", nil, 200},
+
+		{"/cookie", "192.0.2.1", []string{"Cookie: k=a; other=1"}, 200},
+		{"/cookie", "192.0.2.2", []string{"Cookie: k=a"}, 429},
+		{"/cookie", "192.0.2.1", []string{"Cookie: k=b; k=a"}, 200},
+		{"/cookie", "192.0.2.1", []string{"Cookie: k=c", "Cookie: k=a"}, 429},
 
 		{"/all", "192.0.2.1", nil, 200},
 		{"/all/other", "192.0.2.2", nil, 429},
@@ -123,5 +133,7 @@ func TestRateLimitMistakesAreRefused(t *testing.T) {
 		"requests = 1\n!key = \"header:\"":   `"location"`,
 		"requests = 1\n!scope = \"cluster\"": "replicas do not know of each other",
 		"requests = 1\n!scope = \"node\"":    `not one of "replica"`,
+
+		"requests = 1\n!key = \"header:Proxy-Authorization\"": "one hop only",
 	})
 }

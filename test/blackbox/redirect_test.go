@@ -1,6 +1,7 @@
 package blackbox
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -91,5 +92,8 @@ func TestRedirectMistakesAreRefused(t *testing.T) {
 		`!to = "/{id"`:                    "cannot stand in a URL",
 		`!to = "{uri}?a=1"`:               "use {path} there",
 		`!to = "/a/../b"`:                 "dot segment",
+		`!to = "https://a.test:99999/"`:   "port from 1 to 65535",
+
+		`!to = "/?` + strings.Repeat("{uri}", 65) + `"`: "use at most 64",
 	})
 }

@@ -1,6 +1,7 @@
 package blackbox
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -80,7 +81,7 @@ func TestRewriteMakesNoInvalidHost(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, harness.Host("app.test", harness.Location("/*", `rewrite { host = "{*}.internal" }`, targetEcho(t))))
 	assert.Equal(t, "shop.internal", s.Get("app.test/shop").Fields.Get("Got-Host"))
-	for _, target := range []string{"/a/b", "/a%2Fb", "/a@b", "/a:1", "/a%0D%0A"} {
+	for _, target := range []string{"/a/b", "/a%2Fb", "/a@b", "/a:1", "/a%0D%0A", "/%73hop"} {
 		assertOwnReply(t, 400, s.Get("app.test"+target))
 	}
 }
@@ -107,5 +108,8 @@ func TestRewriteMistakesAreRefused(t *testing.T) {
 		`!host = "::1"`:                       "needs a host",
 		`!host = "a\r\nb"`:                    "needs a host",
 		`!host = "{path}"`:                    "cannot use {path}",
+		`!host = "a.test:"`:                   "port from 1 to 65535",
+
+		`!host = "` + strings.Repeat("{id}.", 65) + `test"`: "use at most 64",
 	})
 }

@@ -1,9 +1,11 @@
 package blocks
 
 import (
+	"bytes"
 	"hash/maphash"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -45,10 +47,7 @@ func (b *rateLimit) hash(ex *exchange.Exchange) uint64 {
 	switch {
 	case b.key.Location:
 		return 0
-	case b.key.Kind == route.ClientIPKey:
-	case b.key.Kind == route.HeaderKey && isRepeated(&ex.Request.Header, b.key.Name):
-		// The upstream may read another of the fields than the one that was counted.
-	default:
+	case b.key.Kind != route.ClientIPKey && !repeatsKey(&ex.Request, b.key.Key):
 		if value := upstream.KeyOf(ex, b.key.Key); len(value) > 0 {
 			return maphash.Bytes(b.valueSeed, value)
 		}
@@ -63,6 +62,35 @@ func subscriberOf(addr netip.Addr) [16]byte {
 		clear(ip[8:])
 	}
 	return ip
+}
+
+// repeatsKey reports that the upstream may read another value than the first, which would be counted.
+func repeatsKey(request *exchange.Request, key route.Key) bool {
+	count := 0
+	switch key.Kind {
+	case route.HeaderKey:
+		return isRepeated(&request.Header, key.Name)
+	case route.CookieKey:
+		for range request.Cookies(key.Name) {
+			count++
+		}
+	case route.QueryKey:
+		for pair := range bytes.SplitSeq(request.RawQuery(), []byte("&")) {
+			if name, _, _ := bytes.Cut(pair, []byte("=")); spellsParameter(name, key.Name) {
+				count++
+			}
+		}
+	default:
+	}
+	return count > 1
+}
+
+func spellsParameter(sent []byte, name string) bool {
+	if !bytes.ContainsAny(sent, "%+") {
+		return string(sent) == name
+	}
+	decoded, _ := url.QueryUnescape(string(sent)) // a broken escape spells no name
+	return decoded == name
 }
 
 // isRepeated reports whether several fields have that name, in any spelling.

@@ -129,9 +129,10 @@ func checkBuiltPath(ex *exchange.Exchange, path []byte) error {
 	return nil
 }
 
-// checkBuiltHost does the same for a host.
+// checkBuiltHost does the same for a host. A capture's escapes are refused there,
+// because few servers decode a Host, and the others would serve their default site.
 func checkBuiltHost(ex *exchange.Exchange, host []byte) error {
-	if len(host) == 0 || host[0] == ':' || !isNormal(&ex.Request, host, ex.Record.Target) {
+	if len(host) == 0 || host[0] == ':' || bytes.IndexByte(host, '%') >= 0 || !isNormal(&ex.Request, host, ex.Record.Target) {
 		return errUnsafeHost
 	}
 	return nil
