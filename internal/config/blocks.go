@@ -71,7 +71,8 @@ func (d decoder) checkCaptures(blocks []route.Block, pattern route.Pattern, at h
 func (d decoder) addOwnedPaths(host *route.Host, written hcl.Blocks, hostAt hcl.Range) {
 	exact := map[string]route.Location{}
 	for _, location := range host.Locations {
-		if pattern, err := location.Path.Parse(); err == nil && pattern.Exact {
+		// One with conditions stays, as it would take some of the path's requests.
+		if pattern, err := location.Path.Parse(); err == nil && pattern.Exact && exact[pattern.Key()].Match == nil {
 			exact[pattern.Key()] = location
 		}
 	}
@@ -98,7 +99,7 @@ func (d decoder) addOwnedPaths(host *route.Host, written hcl.Blocks, hostAt hcl.
 				if first, taken := exact[pattern.Key()]; !taken {
 					exact[pattern.Key()] = added
 					host.Locations = append(host.Locations, added)
-				} else if !slices.ContainsFunc(route.EffectiveBlocks(host.Blocks, first.Blocks), standsIn) {
+				} else if first.Match != nil || !slices.ContainsFunc(route.EffectiveBlocks(host.Blocks, first.Blocks), standsIn) {
 					d.errorf(at, "the %s block that runs here must answer %q, but the location at %s takes that path for another purpose: set %s to a path of its own",
 						block.Name, owned.Path, first.Origin, owned.Setting)
 				}

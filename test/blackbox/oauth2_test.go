@@ -276,6 +276,7 @@ func TestOAuth2GetsItsCallbackFromAnyLocation(t *testing.T) {
 	for _, rival := range []string{
 		harness.Location("/oauth2/callback", "exact = true", o.upstream),
 		harness.Location("/b", other.block(oauth2Anyone), o.upstream),
+		harness.Location("/oauth2/callback", "exact = true", `match { methods = ["POST"] }`, o.block(oauth2Anyone), o.upstream),
 	} {
 		offline := harness.New(t)
 		offline.WriteConfig(harness.Host("app.test", rival, harness.Location("/a", o.block(oauth2Anyone), o.upstream)))
