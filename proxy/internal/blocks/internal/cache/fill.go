@@ -75,7 +75,7 @@ func (c *Cache) publish(f *fetch, e *entry) {
 }
 
 func (fl *filling) run() {
-	for fl.step() { //nolint:revive // step does the work
+	for fl.step() {
 	}
 }
 

@@ -11,7 +11,8 @@ import (
 
 // identified reports whether a request says who makes it, so that its reply may be for nobody else.
 func identified(ex *exchange.Exchange) bool {
-	return ex.Request.Header.Get("Authorization") != nil || ex.Record.User != nil ||
+	header := &ex.Request.Header
+	return header.Get("Authorization") != nil || header.Get("Client-Cert") != nil || ex.Record.User != nil ||
 		ex.Peer.TLS != nil && len(ex.Peer.TLS.PeerCertificates) > 0
 }
 

@@ -114,7 +114,7 @@ func TestJudge(t *testing.T) {
 	graced.whileRevalidating, graced.ifError = 10*second, 20*second
 	for _, c := range []struct {
 		stored  freshness
-		age     time.Duration
+		age     int
 		request string
 		want    verdict
 		covers  bool
@@ -140,7 +140,7 @@ func TestJudge(t *testing.T) {
 		{graced, 61, "Cache-Control: max-age=100", expired, true},
 		{graced, 61, "Cache-Control: stale-if-error=0", refreshable, false},
 	} {
-		asked, now := parseDirectives(fields(c.request)), noon().Add(c.age*second)
+		asked, now := parseDirectives(fields(c.request)), noon().Add(time.Duration(c.age)*second)
 		assert.Equal(t, c.want, judge(c.stored, asked, now), "%+v", c)
 		assert.Equal(t, c.covers, coversFailure(c.stored, asked, now), "%+v", c)
 	}

@@ -140,6 +140,7 @@ func TestRequestsThatDifferDoNotShare(t *testing.T) {
 func TestIdentifiedRequestsNeitherReadNorFill(t *testing.T) {
 	for name, identify := range map[string]func(*exchange.Exchange){
 		"Authorization": func(ex *exchange.Exchange) { ex.Request.Header.Add("Authorization", "") },
+		"Client-Cert":   func(ex *exchange.Exchange) { ex.Request.Header.Add("Client-Cert", ":AA==:") },
 		"user":          func(ex *exchange.Exchange) { ex.Record.User = []byte{} },
 		"certificate": func(ex *exchange.Exchange) {
 			ex.Peer.TLS = &tls.ConnectionState{PeerCertificates: []*x509.Certificate{{}}}

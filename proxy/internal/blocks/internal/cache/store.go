@@ -163,9 +163,9 @@ func (s *store) remove(e *entry) {
 }
 
 func (s *store) removeFunc(res *resource, drop func(*entry) bool) {
-	for i := len(res.entries) - 1; i >= 0; i-- {
-		if drop(res.entries[i]) {
-			s.remove(res.entries[i])
+	for _, e := range slices.Backward(res.entries) { // so that a removal moves none that are still to come
+		if drop(e) {
+			s.remove(e)
 		}
 	}
 }
