@@ -2,6 +2,7 @@ package config
 
 import (
 	"crypto/x509"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -57,7 +58,27 @@ func (d decoder) host(block *hcl.Block, backends map[route.BackendID]*route.Back
 	if clean() && len(host.Locations) == 0 {
 		d.errorf(s.at, `host %q has nothing to serve: add a location, such as location "/" with an upstream, or a respond block`, host.Name)
 	}
+	if clean() {
+		d.checkHidden(host.Locations, s.blocks)
+	}
 	return writtenHost{host, s, sound}
+}
+
+// checkHidden refuses a location whose requests all go to an earlier one of its path.
+func (d decoder) checkHidden(locations []route.Location, blocks hcl.Blocks) {
+	earlier := map[string][]*route.Location{}
+	for i, block := range blocks {
+		location := &locations[i]
+		if location.Match == nil {
+			continue
+		}
+		pattern, _ := location.Path.Parse() // checked already
+		rivals := earlier[pattern.Key()]
+		if j := slices.IndexFunc(rivals, func(l *route.Location) bool { return l.Match.Hides(location.Match) }); j >= 0 {
+			d.errorf(block.DefRange, "location %q gets no request, because the one at %s is tried first and takes them all: write this one before it", location.Path.Text, rivals[j].Origin)
+		}
+		earlier[pattern.Key()] = append(rivals, location)
+	}
 }
 
 func (d decoder) nameHost(host *route.Host, label string, aliases []string, s section) {

@@ -133,25 +133,37 @@ func bindingOf(address string) binding {
 
 // checkNames lets hosts share a name only if no listener would have to choose between them.
 func (l *loader) checkNames(hosts []writtenHost) {
-	type claim struct{ name, address string }
+	// Two listeners may both ask for any free port, so the address alone does not tell them apart.
+	type place struct {
+		address   string
+		transport route.Transport
+	}
+	type claim struct {
+		name string
+		place
+	}
 	server := l.config.State.Server
+	plain, secure := place{server.HTTPAddress, route.HTTP}, place{server.HTTPSAddress, route.HTTPS}
 	owners := map[claim]writtenHost{}
 	for _, host := range hosts {
-		addresses := host.Listen
+		var places []place
 		switch {
 		case host.Transport() == route.RawTCP:
-			addresses = []string{""} // its name is its own, wherever it listens
-		case len(addresses) > 0:
+			places = []place{{}} // its name is its own, wherever it listens
+		case len(host.Listen) > 0:
+			for _, address := range host.Listen {
+				places = append(places, place{address, host.Transport()})
+			}
 		case host.TCP != nil:
-			addresses = []string{server.HTTPSAddress}
+			places = []place{secure}
 		case host.Certificate != nil:
-			addresses = []string{server.HTTPAddress, server.HTTPSAddress}
+			places = []place{plain, secure}
 		default:
-			addresses = []string{server.HTTPAddress}
+			places = []place{plain}
 		}
 		for _, name := range host.Names() {
-			for _, address := range addresses {
-				owner, taken := owners[claim{name, address}]
+			for _, place := range places {
+				owner, taken := owners[claim{name, place}]
 				if taken && owner.Host != host.Host {
 					at := host.at
 					if name != host.Name {
@@ -160,7 +172,7 @@ func (l *loader) checkNames(hosts []writtenHost) {
 					l.errorf(at, "%q belongs to the host at %s already: merge the two, or give them different listen addresses", name, owner.Origin)
 					break
 				}
-				owners[claim{name, address}] = host
+				owners[claim{name, place}] = host
 			}
 		}
 	}

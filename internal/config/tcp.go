@@ -79,7 +79,13 @@ func (d decoder) tcpByName(host *route.Host, block *hcl.Block, hostSection secti
 		d.errorf(s.where("passthrough"), "passthrough leaves the host's certificate unused: remove one of them")
 	case settings.Passthrough && s.has("alpn"):
 		d.errorf(s.where("alpn"), "alpn has no effect with passthrough, as the upstream makes the handshake: remove it")
+	case settings.Passthrough && slices.ContainsFunc(host.Locations[0].Backends(), func(s route.Split) bool { return checkedInPlainHTTP(backends[s.Backend]) }):
+		d.errorf(s.at, "a health_check with a path would send plain HTTP to an upstream that expects TLS: remove path to check by connecting")
 	}
+}
+
+func checkedInPlainHTTP(b *route.Backend) bool {
+	return b.HealthCheck != nil && b.HealthCheck.Path != "" && slices.ContainsFunc(b.Upstreams, func(u route.Upstream) bool { return u.TLS == nil })
 }
 
 // tcp decodes what both kinds of tcp block have into the host's one location.

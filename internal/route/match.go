@@ -63,6 +63,34 @@ func (m *Match) Specificity() int {
 	return min(len(m.Methods), 1) + len(m.Headers) + len(m.Query) + len(m.Cookies)
 }
 
+// Hides reports that m, written before other for the same path, leaves it no request.
+func (m *Match) Hides(other *Match) bool {
+	if m == nil || other == nil || m.Specificity() < other.Specificity() || len(m.Methods) > 0 && len(other.Methods) == 0 {
+		return false
+	}
+	for _, method := range other.Methods {
+		if !slices.Contains(m.Methods, method) && (method != "HEAD" || !slices.Contains(m.Methods, "GET")) {
+			return false
+		}
+	}
+	equal := func(a, b string) bool { return a == b }
+	return implied(m.Headers, other.Headers, strings.EqualFold) && implied(m.Query, other.Query, equal) && implied(m.Cookies, other.Cookies, equal)
+}
+
+// implied reports that a request which meets all of given meets all of wanted.
+func implied(wanted, given map[string]ValuePattern, sameName func(a, b string) bool) bool {
+	for name, pattern := range wanted {
+		met := false
+		for otherName, other := range given {
+			met = met || sameName(name, otherName) && (pattern == AnyValue || pattern == other)
+		}
+		if !met {
+			return false
+		}
+	}
+	return true
+}
+
 // Key is equal for two matches with the same conditions, and empty for nil.
 func (m *Match) Key() string {
 	if m == nil {

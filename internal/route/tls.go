@@ -37,6 +37,9 @@ func (h *HSTS) SetDefaults() { *h = HSTS{MaxAge: year} }
 
 // Validate reports the first setting that cannot work.
 func (h *HSTS) Validate() error {
+	if h.MaxAge != 0 && h.MaxAge < time.Second {
+		return invalid("max_age", `must be at least "1s", or "0s" to make browsers forget the policy`)
+	}
 	if h.Preload && (!h.IncludeSubdomains || h.MaxAge < year) {
 		return invalid("preload", `is accepted by browsers only with include_subdomains = true and a max_age of at least "8760h"`)
 	}
