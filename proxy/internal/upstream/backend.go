@@ -33,6 +33,7 @@ type backend struct {
 	balancer *Balancer
 	members  map[memberKey]*member
 	names    map[string]bool
+	resolved bool // the names that it began with have been looked up
 }
 
 func newBackend(id route.BackendID, log *slog.Logger) *backend {

@@ -99,10 +99,11 @@ func (g *group) nextTurn(b *backend, f filter) choice {
 		}
 	}
 	var chosen choice
-	var total int64
+	var total float64
 	for _, c := range g.choices {
 		if f.admits(c.member) {
-			if total += c.weight; rand.Int64N(total) < c.weight {
+			weight := float64(c.weight) * g.warmth(c.member)
+			if total += weight; rand.Float64()*total <= weight {
 				chosen = c
 			}
 		}

@@ -111,7 +111,8 @@ func (r *Registry) Close() {
 func (r *Registry) refresh(b *backend) {
 	next := &group{balance: b.spec.Balance, hashBy: b.spec.HashBy, slowStart: b.spec.SlowStart}
 	old, kept := b.members, map[memberKey]*member{}
-	joining := len(old) > 0 // the first members have nobody to lean on
+	// The first members have nobody to lean on, in whatever order their names resolve.
+	joining := b.resolved && len(old) > 0
 	var weights []int64
 	for _, upstream := range b.spec.Upstreams {
 		addresses, pending := r.addressesOf(upstream)
@@ -138,7 +139,7 @@ func (r *Registry) refresh(b *backend) {
 		}
 	}
 	next.schedule = schedule(weights)
-	b.members = kept
+	b.members, b.resolved = kept, b.resolved || len(next.pending) == 0
 	b.balancer.group.Store(next)
 	b.latest.Store(next)
 	r.dropMembers(old)
