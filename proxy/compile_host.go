@@ -30,7 +30,7 @@ func (c *compiler) compileHost(spec *route.Host, old *host, balancer func(route.
 		spec:      spec,
 		https:     spec.Certificate != nil,
 		fallsBack: spec.FallsBack,
-		observer:  c.proxy.observer.Route(observe.Labels{Host: spec.Name}),
+		observer:  c.proxy.observer.Route(observe.Labels{Namespace: spec.Namespace(), Host: spec.Name}),
 		balancers: map[route.BackendID]*upstream.Balancer{},
 	}
 	hc := hostCompiler{c, h, old, balancer}

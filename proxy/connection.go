@@ -3,7 +3,6 @@ package proxy
 import (
 	"crypto/tls"
 	"errors"
-	"net"
 	"sync"
 	"time"
 
@@ -24,7 +23,6 @@ type frontEnd interface {
 type connection struct {
 	listener *listener
 	conn     *wire.Conn
-	local    net.Addr
 	peer     *exchange.Peer
 
 	mu    sync.Mutex
@@ -47,7 +45,7 @@ func (c *connection) serve() {
 			return
 		}
 	}
-	if h != nil && h.spec.TCP != nil {
+	if h.forwardsTCP() {
 		c.serveTCP(h)
 	} else {
 		c.serveHTTP()
@@ -108,10 +106,10 @@ func (c *connection) handshake(t *table) (_ *host, ok bool) {
 	diverted, passthrough := errors.AsType[*wire.DivertedError](err)
 	switch {
 	case passthrough:
-		c.peer.ServerName = serverName(diverted.ServerName, c.local)
+		c.peer.ServerName = serverName(diverted.ServerName, c.conn.LocalAddr())
 	case err == nil:
 		c.peer.TLS = c.conn.TLS()
-		c.peer.ServerName = serverName(c.peer.TLS.ServerName, c.local)
+		c.peer.ServerName = serverName(c.peer.TLS.ServerName, c.conn.LocalAddr())
 	default:
 		l.log.Debug("TLS handshake failed", "client", c.peer.IP, "error", err)
 		// Conn is set only if the very first bytes were not TLS.

@@ -75,8 +75,10 @@ func (h *host) connect(ex *exchange.Exchange) error {
 	return h.all[0].Handle(ex)
 }
 
+func (h *host) forwardsTCP() bool { return h != nil && h.spec.TCP != nil }
+
 func (h *host) passesThrough() bool {
-	return h != nil && h.spec.TCP != nil && h.spec.TCP.Mode == route.Passthrough
+	return h.forwardsTCP() && h.spec.TCP.Mode == route.Passthrough
 }
 
 // uses reports whether the host's locations lead to the current balancers.

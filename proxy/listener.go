@@ -131,7 +131,7 @@ func (l *listener) start(socket net.Conn) {
 	if err != nil {
 		return
 	}
-	c := &connection{listener: l, conn: conn, local: socket.LocalAddr()}
+	c := &connection{listener: l, conn: conn}
 	l.mu.Lock()
 	l.conns[c] = struct{}{}
 	l.mu.Unlock()

@@ -104,6 +104,18 @@ func (s *security) admit(ex *exchange.Exchange) error {
 	return nil
 }
 
+// finish applies the host's rules to a reply.
+func (s *security) finish(ex *exchange.Exchange) {
+	header := &ex.Response.Header
+	if s.hsts != "" && ex.Secure {
+		header.Set("Strict-Transport-Security", s.hsts)
+	}
+	// The client never sent the field, so its cache could not tell the variants apart (RFC 9440 §2.4).
+	if s.clientCAs != nil && header.HasElement("Vary", "Client-Cert") {
+		header.Set("Vary", "*")
+	}
+}
+
 func (s *security) verify(peer *exchange.Peer) error {
 	if peer.VerifiedBy.Load() == s.clientCAs {
 		return nil

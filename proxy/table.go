@@ -16,6 +16,7 @@ import (
 var (
 	errNoRoute  = &exchange.Error{Status: http.StatusNotFound, Type: "destination_not_found", Message: "no route matches this host and path"}
 	errStarting = &exchange.Error{Status: http.StatusServiceUnavailable, Type: "destination_unavailable", Message: "the routes are still loading"}
+	errTCPHost  = exchange.Refuse(http.StatusMisdirectedRequest, "this host takes only connections that were opened for its name: open a new one")
 	errNoHost   = exchange.BadRequest("Host is needed to redirect to HTTPS")
 )
 
@@ -26,7 +27,7 @@ type table struct {
 	// tcp takes every connection of a raw TCP listener.
 	tcp *host
 	// These spare most listeners the work for features that none of their hosts uses.
-	hasPassthrough, hasClientAuth bool
+	hasTCP, hasPassthrough, hasClientAuth bool
 
 	fallback  func() (*tls.Certificate, error)
 	server    *route.Server
@@ -43,6 +44,7 @@ func (t *table) add(name string, h *host, transport route.Transport) {
 		t.tcp = h
 	case transport == route.HTTPS && h.spec.Transport() == route.HTTPS:
 		t.serverNames.Add(name, h)
+		t.hasTCP = t.hasTCP || h.forwardsTCP()
 		t.hasPassthrough = t.hasPassthrough || h.passesThrough()
 		t.hasClientAuth = t.hasClientAuth || h.spec.TLS.ClientAuth != nil
 	}
@@ -60,13 +62,16 @@ func (t *table) Handle(ex *exchange.Exchange) error {
 	forward(ex, t.server.TrustedProxies)
 	h := t.hosts.Find(ex.Request.Hostname)
 	switch {
+	case t.hasTCP && t.serverNames.Find(ex.Request.Hostname).forwardsTCP():
+		// A browser reuses a connection for every name that its certificate covers (RFC 9113 §9.1.1).
+		return errTCPHost
 	case h == nil:
 		return t.notFound()
-	case h.security.hsts == "" || !ex.Secure:
-		return t.route(ex, h)
 	}
-	ex.Complete(exchange.HandlerFunc(func(ex *exchange.Exchange) error { return t.route(ex, h) }))
-	ex.Response.Header.Set("Strict-Transport-Security", h.security.hsts)
+	if err := t.route(ex, h); err != nil {
+		ex.Fail(err)
+	}
+	h.security.finish(ex)
 	return nil
 }
 

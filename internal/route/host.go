@@ -39,6 +39,17 @@ type Host struct {
 // Names returns the host's name, then its aliases.
 func (h *Host) Names() []string { return append([]string{h.Name}, h.Aliases...) }
 
+// Namespace returns that of the host's locations, or "" if they differ.
+func (h *Host) Namespace() (namespace string) {
+	for i := range h.Locations {
+		if i > 0 && h.Locations[i].Namespace != namespace {
+			return ""
+		}
+		namespace = h.Locations[i].Namespace
+	}
+	return namespace
+}
+
 // Certificate is a PEM chain with its key. The zero value asks for a self-signed one.
 type Certificate struct {
 	PEM string `setting:"pem,required,file"`

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -47,7 +48,9 @@ func (e *endpoint) dial(ctx context.Context, protocol string, timeout time.Durat
 		err = conn.SendProxyHeader(2, peer)
 	}
 	if err == nil && e.secure {
+		stop := context.AfterFunc(ctx, conn.Abort)
 		err = e.handshake(conn, protocol, max(time.Until(dialer.Deadline), time.Millisecond))
+		stop()
 	}
 	if err != nil {
 		conn.Close()
@@ -77,9 +80,9 @@ func (e *endpoint) connect(ex *exchange.Exchange) error {
 	if ex.Peer.TLS != nil {
 		protocol = ex.Peer.TLS.NegotiatedProtocol
 	}
-	conn, err := e.dial(context.Background(), protocol, ex.Timeouts.Connect, ex.Peer)
+	conn, err := e.dial(ex.Context(), protocol, ex.Timeouts.Connect, ex.Peer)
 	if err != nil {
-		return &wire.UpstreamError{Stage: wire.Unreachable, Err: err}
+		return cmp.Or[error](ex.Err(), &wire.UpstreamError{Stage: wire.Unreachable, Err: err})
 	}
 	ex.Hold(&tunnel{ex, conn})
 	limit := wire.Limit{Wait: ex.Timeouts.Tunnel, Progress: &ex.Progress}

@@ -48,6 +48,9 @@ func (c *Conn) Peer() *exchange.Peer {
 	return peer
 }
 
+// LocalAddr returns the address that the client reached, as a PROXY header gave it if there was one.
+func (c *Conn) LocalAddr() net.Addr { return c.socket.LocalAddr() }
+
 // LimitReads applies limit to the reads that follow.
 func (c *Conn) LimitReads(limit Limit) { c.socket.in.setLimit(limit) }
 

@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"runtime"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -12,41 +10,38 @@ const pipeSize = 1 << 20
 
 // pipe is the kernel buffer that splice needs between two sockets. A connection
 // has one only while bytes are in it, so a waiting one costs no descriptors.
-type pipe struct {
-	fds     [2]int
-	cleanup runtime.Cleanup
-}
+type pipe struct{ fds [2]int }
 
-// pipes holds empty pipes. The garbage collector closes the surplus.
-var pipes sync.Pool
+// pipes holds empty pipes. Unlike a sync.Pool it is bounded, so a burst leaves
+// few descriptors behind without waiting for the garbage collector.
+var pipes = make(chan *pipe, 16)
 
 // getPipe returns nil if the descriptors have run out.
 func getPipe() *pipe {
-	if p, ok := pipes.Get().(*pipe); ok {
+	select {
+	case p := <-pipes:
 		return p
+	default:
 	}
 	p := new(pipe)
 	if unix.Pipe2(p.fds[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
 		return nil
 	}
 	_, _ = unix.FcntlInt(uintptr(p.fds[0]), unix.F_SETPIPE_SZ, pipeSize) // a smaller one works too
-	p.cleanup = runtime.AddCleanup(p, closePipe, p.fds)
 	return p
-}
-
-func closePipe(fds [2]int) {
-	_ = unix.Close(fds[0])
-	_ = unix.Close(fds[1])
 }
 
 // release recycles an empty pipe. Any other holds a connection's bytes, and is closed.
 func (p *pipe) release(empty bool) {
 	if empty {
-		pipes.Put(p)
-		return
+		select {
+		case pipes <- p:
+			return
+		default:
+		}
 	}
-	p.cleanup.Stop()
-	closePipe(p.fds)
+	_ = unix.Close(p.fds[0])
+	_ = unix.Close(p.fds[1])
 }
 
 func (p *pipe) fill(socket uintptr) (int, syscall.Errno) {

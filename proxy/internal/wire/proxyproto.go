@@ -33,7 +33,7 @@ func (c *Conn) ReadProxyHeader(peer *exchange.Peer) error {
 		case known && size == 0:
 			return nil
 		case known && size <= len(c.Buffered()):
-			return applyProxyHeader(c.Take(size), peer)
+			return c.applyProxyHeader(c.Take(size), peer)
 		}
 		if err := c.Fill(); IsTimeout(err) && len(c.Buffered()) == 0 {
 			return ErrNothingSent
@@ -55,7 +55,11 @@ func proxyHeaderSize(b []byte) (size int, known bool) {
 		if len(b) < proxyV2Fixed {
 			return 0, false
 		}
-		return proxyV2Fixed + int(binary.BigEndian.Uint16(b[proxyV2Fixed-2:])), true
+		length := binary.BigEndian.Uint16(b[proxyV2Fixed-2:])
+		if length > proxyproto.MaxV2HeaderSize {
+			length = 0 // the library refuses it, so there is no point in waiting for the rest
+		}
+		return proxyV2Fixed + int(length), true
 	case mayStart(proxyV1Start):
 		if lf := bytes.IndexByte(b, '\n'); lf >= 0 {
 			return lf + 1, true
@@ -65,7 +69,7 @@ func proxyHeaderSize(b []byte) (size int, known bool) {
 	return 0, true
 }
 
-func applyProxyHeader(b []byte, peer *exchange.Peer) error {
+func (c *Conn) applyProxyHeader(b []byte, peer *exchange.Peer) error {
 	header, err := proxyproto.Read(bufio.NewReaderSize(bytes.NewReader(b), len(b)))
 	if err != nil {
 		return fmt.Errorf("reading a PROXY header: %w", err)
@@ -73,7 +77,7 @@ func applyProxyHeader(b []byte, peer *exchange.Peer) error {
 	// A LOCAL or UNKNOWN header is the balancer's own connection, such as a health check.
 	if source, destination, ok := header.TCPAddrs(); ok && header.Command.IsProxy() {
 		peer.SetAddr(source.AddrPort())
-		peer.Local = destination.AddrPort()
+		peer.Local, c.socket.local = destination.AddrPort(), destination
 	}
 	return nil
 }

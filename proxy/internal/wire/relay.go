@@ -72,6 +72,7 @@ func step(dst, src exchange.Tunnel, bulk bool) (int, error) {
 		if n, err := from.spliceTo(to); !errors.Is(err, errNoPipe) {
 			return n, err
 		}
+		from.ExpectBulk()
 	}
 	piece, err := src.Receive()
 	if err != nil {

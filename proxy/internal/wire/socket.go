@@ -60,6 +60,9 @@ type socket struct {
 	// dry makes reads fail without a system call, to see what TLS has buffered.
 	dry bool
 
+	// local, if set, is the address that a PROXY header says was reached.
+	local net.Addr
+
 	// unread was taken from the socket before a change of protocol, and is read first.
 	unread []byte
 	// While recording, what is read is kept; while muted, what is written is dropped. See [Divert].
@@ -102,6 +105,13 @@ func newSocket(conn net.Conn) (*socket, error) {
 	s.in.try, s.in.setAlarm = s.in.tryRead, conn.SetReadDeadline
 	s.out.try, s.out.setAlarm = s.out.tryWrite, conn.SetWriteDeadline
 	return s, nil
+}
+
+func (s *socket) LocalAddr() net.Addr {
+	if s.local != nil {
+		return s.local
+	}
+	return s.Conn.LocalAddr()
 }
 
 func (s *socket) Read(p []byte) (n int, err error) {
