@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net"
 	"os"
@@ -56,6 +57,9 @@ func requireSession(t *testing.T, input string, command ...string) string {
 	return output
 }
 
+// digest stands in for a text that is too long to print.
+func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+
 func portOf(t *testing.T, address string) string {
 	t.Helper()
 	_, port, err := net.SplitHostPort(address)
@@ -102,7 +106,7 @@ func TestPsqlWorksThroughTCP(t *testing.T) {
 		"SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid();\nCOPY (SELECT * FROM t ORDER BY id) TO STDOUT;\n"
 	for mode, encrypted := range map[string]string{"disable": "f\n", "verify-full": "t\n"} {
 		output := requireSession(t, script, psql(front, mode)...)
-		assert.True(t, output == encrypted+rows.String(), "with sslmode=%s, got %d bytes: %.200q", mode, len(output), output)
+		assert.Equal(t, digest(encrypted+rows.String()), digest(output), "with sslmode=%s, got %d bytes: %.200q", mode, len(output), output)
 	}
 }
 
@@ -131,5 +135,5 @@ func TestRedisCLIWorksThroughTCP(t *testing.T) {
 	anonymous := cli(s.HTTPS, "--tls", "--sni", "redis.test", "--cacert", s.Path("ca.pem"))
 	refusal, _ := runSession(t, "INCR n\n", anonymous...)
 	output := requireSession(t, "GET n\nGET large\n", append(anonymous, "--cert", s.Path("redis.pem"), "--key", s.Path("redis.pem"))...)
-	assert.True(t, output == "2\n"+value+"\n", "got %d bytes: %.200q; without a certificate: %q", len(output), output, refusal)
+	assert.Equal(t, digest("2\n"+value+"\n"), digest(output), "got %d bytes: %.200q; without a certificate: %q", len(output), output, refusal)
 }

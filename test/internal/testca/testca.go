@@ -2,6 +2,7 @@
 package testca
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -56,9 +57,21 @@ func (ca *CA) Issue(names ...string) Certificate {
 	return ca.IssueWithKey(newKey(ca.t), names...)
 }
 
+// IssueEdited is [CA.Issue] for a certificate that edit has changed.
+func (ca *CA) IssueEdited(name string, edit func(*x509.Certificate)) Certificate {
+	ca.t.Helper()
+	template := leaf(name)
+	edit(template)
+	return sign(ca.t, template, newKey(ca.t), ca)
+}
+
 // IssueWithKey is [CA.Issue] for a key of the caller's choice.
 func (ca *CA) IssueWithKey(key crypto.Signer, names ...string) Certificate {
 	ca.t.Helper()
+	return sign(ca.t, leaf(names...), key, ca)
+}
+
+func leaf(names ...string) *x509.Certificate {
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: names[0]},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
@@ -71,7 +84,7 @@ func (ca *CA) IssueWithKey(key crypto.Signer, names ...string) Certificate {
 			template.DNSNames = append(template.DNSNames, name)
 		}
 	}
-	return sign(ca.t, template, key, ca)
+	return template
 }
 
 func authority(name string) *x509.Certificate {
@@ -93,7 +106,7 @@ func newKey(t testing.TB) crypto.Signer {
 // sign makes a self-signed certificate if issuer is nil.
 func sign(t testing.TB, template *x509.Certificate, key crypto.Signer, issuer *CA) Certificate {
 	t.Helper()
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(0, 3, 0)
+	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), cmp.Or(template.NotAfter, time.Now().AddDate(0, 3, 0))
 	parent, parentKey := template, crypto.PrivateKey(key)
 	if issuer != nil {
 		parent, parentKey = issuer.TLS.Leaf, issuer.TLS.PrivateKey
