@@ -19,14 +19,14 @@ type basicAuth struct {
 	challenge string
 }
 
-func newBasicAuth(settings *route.BasicAuth, _ Env) (Block, error) {
+func newBasicAuth(settings *route.BasicAuth, env Env) (Block, error) {
 	accounts, err := settings.Accounts()
 	if err != nil {
 		return nil, err
 	}
 	return &basicAuth{
 		BasicAuth: settings,
-		accounts:  password.NewTable(accounts, new(password.Gate)),
+		accounts:  password.NewTable(accounts, &env.Budgets.hashing),
 		fields:    identityFieldsOf(settings.UserHeader),
 		challenge: "Basic " + realmParameter(settings.Realm) + `, charset="UTF-8"`,
 	}, nil

@@ -4,11 +4,14 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/proxy/internal/blocks/internal/password"
 )
 
 // Budgets are shared by all blocks, so that no setting can make the process hold more.
 type Budgets struct {
 	Cache, BufferMemory, BufferDisk, Mirror Budget
+	// hashing is the CPU time for passwords.
+	hashing password.Gate
 }
 
 // Resize sets the limits. What is already held beyond one stays until it is given back.
