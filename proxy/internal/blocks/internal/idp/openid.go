@@ -24,17 +24,29 @@ func newOpenID(app application, complain func(error)) *openID {
 		if err != nil {
 			return nil, err
 		}
-		if e := provider.Endpoint(); !isPlainURL(e.AuthURL) || !isPlainURL(e.TokenURL) {
-			return nil, errors.New("the discovery document lacks a valid authorization_endpoint or token_endpoint")
-		}
-		return provider, nil
+		return provider, checkEndpoints(provider, app.settings.Issuer)
 	}, complain)}
 }
 
-// isPlainURL keeps a provider's text from splitting the Location field.
-func isPlainURL(text string) bool {
-	isWeb := strings.HasPrefix(text, "https://") || strings.HasPrefix(text, "http://")
-	return isWeb && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r == 0x7f })
+// checkEndpoints keeps a provider's text from splitting the Location field, and
+// secrets and keys from leaving HTTPS (OpenID Connect Discovery §3).
+func checkEndpoints(provider *oidc.Provider, issuer string) error {
+	var discovered Claims
+	if err := provider.Claims(&discovered); err != nil {
+		return err
+	}
+	for _, name := range [...]string{"authorization_endpoint", "token_endpoint", "jwks_uri", "userinfo_endpoint"} {
+		text := discovered.Text(name)
+		secure, plain := strings.HasPrefix(text, "https://"), strings.HasPrefix(text, "http://")
+		switch {
+		case text == "" && name == "userinfo_endpoint":
+		case !secure && !plain || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r == 0x7f }):
+			return fmt.Errorf("the discovery document lacks a valid %s", name)
+		case plain && strings.HasPrefix(strings.ToLower(issuer), "https:"):
+			return fmt.Errorf("the discovery document's %s must use HTTPS, as the issuer does", name)
+		}
+	}
+	return nil
 }
 
 func (p *openID) Follow(ctx context.Context) { p.discovery.follow(ctx, discoveryInterval) }
