@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -106,7 +107,8 @@ func (o *OAuth2) OwnedPaths() []OwnedPath {
 // CanStandIn implements [PathOwner].
 func (o *OAuth2) CanStandIn(other BlockSettings) bool {
 	p, ok := other.(*OAuth2)
-	return ok && o.LoginID() == p.LoginID() && o.ClientSecret == p.ClientSecret && o.AfterSignOut == p.AfterSignOut && slices.Equal(o.OwnedPaths(), p.OwnedPaths())
+	return ok && o.LoginID() == p.LoginID() && o.ClientSecret == p.ClientSecret && reflect.DeepEqual(o.TLS, p.TLS) &&
+		o.AfterSignOut == p.AfterSignOut && slices.Equal(o.OwnedPaths(), p.OwnedPaths())
 }
 
 // Validate implements [BlockSettings].
