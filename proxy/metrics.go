@@ -47,6 +47,7 @@ func (p *Proxy) state() observe.State {
 	}
 	for name, budget := range map[string]*blocks.Budget{
 		"cache": &p.budgets.Cache, "buffer_memory": &p.budgets.BufferMemory, "buffer_disk": &p.budgets.BufferDisk, "mirror": &p.budgets.Mirror,
+		"compress": &p.budgets.Compress,
 	} {
 		used, limit := budget.Usage()
 		state.Budgets = append(state.Budgets, observe.BudgetState{Name: name, Used: used, Limit: limit})

@@ -133,7 +133,7 @@ func TestCompressSendsEachPieceAndEndsAsTheUpstreamDoes(t *testing.T) {
 func TestCompressSettingsAndBudget(t *testing.T) {
 	t.Parallel()
 	endpoint, origin := harness.Script(t, wire.HTTP1)
-	s := harness.Start(t, budgets(`buffer_memory = "2MiB"`), harness.Site("app.test", endpoint.HCL(),
+	s := harness.Start(t, budgets(`compress = "1MiB"`, `buffer_memory = "4KiB"`), harness.Site("app.test", endpoint.HCL(),
 		harness.Block("compress", `encodings = ["gzip", "br"]`, "min_size = 2", `types = ["text/html"]`)))
 	client := s.Dial(t, wire.HTTP1, "app.test")
 	encodingOf := func(reply wire.Message) string {

@@ -9,7 +9,7 @@ import (
 
 // Budgets are shared by all blocks, so that no setting can make the process hold more.
 type Budgets struct {
-	Cache, BufferMemory, BufferDisk, Mirror Budget
+	Cache, BufferMemory, BufferDisk, Mirror, Compress Budget
 	// hashing is the CPU time for passwords.
 	hashing password.Gate
 }
@@ -20,6 +20,7 @@ func (b *Budgets) Resize(limits route.Budgets) {
 	b.BufferMemory.limit.Store(int64(limits.BufferMemory))
 	b.BufferDisk.limit.Store(int64(limits.BufferDisk))
 	b.Mirror.limit.Store(int64(limits.Mirror))
+	b.Compress.limit.Store(int64(limits.Compress))
 }
 
 // Budget is a number of bytes to draw on.

@@ -49,9 +49,9 @@ func TestBudgetsAreGivenBackHoweverABodyEnds(t *testing.T) {
 		for _, limit := range []route.Size{100_000, 10 * route.MiB} {
 			var budgets Budgets
 			var tasks sync.WaitGroup
-			budgets.Resize(route.Budgets{BufferMemory: 2 * route.MiB, BufferDisk: limit, Mirror: limit})
+			budgets.Resize(route.Budgets{BufferMemory: 2 * route.MiB, BufferDisk: limit, Mirror: limit, Compress: route.MiB})
 			inUse := func() int64 {
-				return budgets.BufferMemory.used.Load() + budgets.BufferDisk.used.Load() + budgets.Mirror.used.Load()
+				return budgets.BufferMemory.used.Load() + budgets.BufferDisk.used.Load() + budgets.Mirror.used.Load() + budgets.Compress.used.Load()
 			}
 			block, err := New(settings, Env{Log: log, Budgets: &budgets, Upstreams: registry, Go: tasks.Go})
 			require.NoError(t, err)

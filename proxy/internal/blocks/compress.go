@@ -12,7 +12,7 @@ type compress struct {
 }
 
 func newCompress(settings *route.Compress, env Env) (Block, error) {
-	return &compress{settings, &env.Budgets.BufferMemory}, nil
+	return &compress{settings, &env.Budgets.Compress}, nil
 }
 
 func (b *compress) Handle(ex *exchange.Exchange, next exchange.Handler) error {
@@ -24,10 +24,11 @@ func (b *compress) Handle(ex *exchange.Exchange, next exchange.Handler) error {
 	response := &ex.Response
 	treatment := coding.Decide(&ex.Request, response, encoding != "", b.Compress)
 	if treatment == coding.Encode {
-		if !b.reserve(ex) {
+		if !b.memory.Take(coding.Footprint) {
 			coding.Label(&response.Header, coding.Weaken, "")
 			return nil
 		}
+		ex.Hold(encoderMemory{b.memory})
 		encoder, err := coding.NewEncoder(encoding, response.Body)
 		if err != nil {
 			return err
@@ -37,16 +38,6 @@ func (b *compress) Handle(ex *exchange.Exchange, next exchange.Handler) error {
 	}
 	coding.Label(&response.Header, treatment, encoding)
 	return nil
-}
-
-// reserve takes the memory of an encoder. It leaves the last quarter of the
-// budget to uploads, which unlike compression cannot be done without.
-func (b *compress) reserve(ex *exchange.Exchange) bool {
-	if used, limit := b.memory.Usage(); used+coding.Footprint > limit-limit/4 || !b.memory.Take(coding.Footprint) {
-		return false
-	}
-	ex.Hold(encoderMemory{b.memory})
-	return true
 }
 
 type encoderMemory struct{ budget *Budget }
