@@ -80,8 +80,14 @@ func (b *mirror) copyRequest(ex *exchange.Exchange) {
 	ex.Hold(tee)
 }
 
+// complain logs on another goroutine, so that a slow log holds up no real request.
 func (b *mirror) complain(reason string) {
-	b.complaints.Do(func() { b.env.Log.Warn("request not mirrored", "block", b.env.Name, "reason", reason) })
+	if b.open.Err() != nil {
+		return
+	}
+	b.complaints.Do(func() {
+		b.env.Go(func() { b.env.Log.Warn("request not mirrored", "block", b.env.Name, "reason", reason) })
+	})
 }
 
 func mirrorFieldsSize(header *exchange.Header) (size int) {
@@ -200,9 +206,7 @@ func (c *mirrorCopy) deliver() {
 	defer func() {
 		if !stop() {
 			<-cancelled
-			if b.open.Err() == nil {
-				b.complain("the mirror did not reply within its timeout")
-			}
+			b.complain("the mirror did not reply within its timeout")
 		}
 		cancel()
 	}()
