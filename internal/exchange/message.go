@@ -105,6 +105,9 @@ type Response struct {
 	Reason []byte
 	// Tunnel is the upstream's connection after a 101.
 	Tunnel Tunnel
+	// EndsByClose is set if only the close of a connection ends the body, so
+	// that one cut short looks whole (RFC 9112 §6.3).
+	EndsByClose bool
 
 	static  staticBody
 	stamped bool
@@ -123,7 +126,7 @@ type Tunnel interface {
 // Reset empties the response.
 func (r *Response) Reset() {
 	r.reset()
-	r.Status, r.Reason, r.Tunnel, r.static, r.stamped = 0, nil, nil, nil, false
+	r.Status, r.Reason, r.Tunnel, r.EndsByClose, r.static, r.stamped = 0, nil, nil, false, nil, false
 }
 
 // SetStatic sets the status, and a body that is already in memory.

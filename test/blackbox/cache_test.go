@@ -127,6 +127,40 @@ func TestCacheStreamsAndStoresOnlyWholeBodies(t *testing.T) {
 	})
 }
 
+func TestCacheDoesNotStoreABodyThatEndsByClose(t *testing.T) {
+	t.Parallel()
+	endpoint, origin := harness.Script(t, wire.HTTP1)
+	s := harness.Start(t, harness.Site("app.test", "cache {}", endpoint.HCL()))
+	for _, protocol := range []wire.Protocol{wire.HTTP1, wire.H2C, wire.HTTP1} {
+		call := s.Dial(t, protocol, "app.test").Send(wire.Message{})
+		up := origin.Next()
+		up.SendRaw("HTTP/1.1 200 OK\r\n" + cacheForAnHour + "\r\n\r\nhalf")
+		up.Abort()
+		got := call.Reply()
+		assert.Equal(t, "half", got.Body)
+		assert.Equal(t, "sluice; fwd=uri-miss", got.Fields.Get("Cache-Status"))
+	}
+}
+
+func TestCacheBeforeARewrite(t *testing.T) {
+	t.Parallel()
+	endpoint, origin := harness.Script(t, wire.HTTP1)
+	s := harness.Start(t, harness.Host("app.test", "request_id {}", "cache {}",
+		harness.Location("/address", `rewrite { path = "/of/{client_ip}" }`, endpoint.HCL()),
+		harness.Location("/id", `rewrite { path = "/{request_id}" }`, endpoint.HCL()),
+	))
+	client := s.Dial(t, wire.HTTP1, "app.test")
+	fetch := func(target string) (sent, got wire.Message) {
+		call := client.Send(wire.Message{Target: target})
+		return origin.Answer(htmlReply("page", cacheForAnHour)), call.Reply()
+	}
+	_, got := fetch("/address")
+	assert.Equal(t, "sluice; fwd=uri-miss", got.Fields.Get("Cache-Status"), "a reply for one address")
+	sent, got := fetch("/id")
+	assert.Equal(t, "/"+sent.Fields.Get("X-Request-Id"), sent.Target)
+	assert.Equal(t, "sluice; fwd=uri-miss; stored", got.Fields.Get("Cache-Status"))
+}
+
 func TestCacheSharesAReplyThatItsFirstClientHasLeft(t *testing.T) {
 	t.Parallel()
 	overPlainPairs("cache {}").Run(t, func(t *testing.T, p *harness.Pair) {

@@ -165,7 +165,7 @@ func (c *clientConn) openBody() {
 	c.body = newBody(c.conn, c.hop.framing, &response.Message)
 	c.suspect = !exchange.HasContent(ex.Request.Method, response.Status)
 	if c.hop.framing != noBody {
-		response.Body = &c.body
+		response.Body, response.EndsByClose = &c.body, c.hop.framing == byClose
 		c.conn.LimitReads(wire.Limit{Wait: ex.Timeouts.Idle, Progress: &ex.Progress})
 	}
 }

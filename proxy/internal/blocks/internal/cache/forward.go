@@ -91,7 +91,8 @@ func copyRecord(ex, fork *exchange.Exchange) {
 func (c *Cache) newEntry(r *request, fork *exchange.Exchange, a arrival) (*entry, bool) {
 	fresh, ok := admit(a, c.settings)
 	// The fork is asked again who makes it, because a block behind the cache may have found out.
-	ok = ok && fork.Request.Method == http.MethodGet && fork.Failure == nil && !identified(fork)
+	ok = ok && fork.Request.Method == http.MethodGet && fork.Failure == nil && !identified(fork) &&
+		!fork.Response.EndsByClose && !rewrittenForClient(&r.ex.Request, fork)
 	e := &entry{freshness: fresh, status: a.status}
 	if ok {
 		if !a.header.HasKind(exchange.Date) {

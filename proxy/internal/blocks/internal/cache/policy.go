@@ -16,6 +16,15 @@ func identified(ex *exchange.Exchange) bool {
 		ex.Peer.TLS != nil && len(ex.Peer.TLS.PeerCertificates) > 0
 }
 
+// rewrittenForClient reports whether a block behind the cache has put the client's address
+// into the URL. The upstream then has no reason to mark the reply as one for that client alone.
+func rewrittenForClient(original *exchange.Request, fork *exchange.Exchange) bool {
+	gained := func(before, after []byte) bool {
+		return !bytes.Equal(before, after) && bytes.Contains(after, fork.ClientText())
+	}
+	return gained(original.Target, fork.Request.Target) || gained(original.Host, fork.Request.Host)
+}
+
 // bypasses reports whether a GET or HEAD is neither answered from the cache nor stored in it.
 func bypasses(ex *exchange.Exchange, asked directives) bool {
 	request := &ex.Request
