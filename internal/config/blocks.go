@@ -54,8 +54,11 @@ func responds(blocks []route.Block) bool {
 	})
 }
 
-// checkCaptures makes sure that the blocks which a location runs refer only to what its pattern takes.
-func (d decoder) checkCaptures(blocks []route.Block, pattern route.Pattern, at hcl.Range) {
+// checkChain makes sure that the blocks which a location runs are in a safe order, and refer only to what its pattern takes.
+func (d decoder) checkChain(blocks []route.Block, pattern route.Pattern, at hcl.Range) {
+	if err := route.CheckOrder(blocks); err != nil {
+		d.errorf(at, "%v", err)
+	}
 	for _, block := range blocks {
 		if user, ok := block.Settings.(route.CaptureUser); ok {
 			if err := user.CheckCaptures(pattern.Captures()); err != nil {

@@ -30,14 +30,14 @@ func (d decoder) locations(host *route.Host, blocks hcl.Blocks, at hcl.Range, ho
 			d.errorf(s.at, "%v", err)
 		} else if first, taken := claimed[key]; !taken {
 			claimed[key] = location
-			d.checkCaptures(route.EffectiveBlocks(host.Blocks, location.Blocks), pattern, s.at)
+			d.checkChain(route.EffectiveBlocks(host.Blocks, location.Blocks), pattern, s.at)
 		} else if clean() {
 			d.errorf(s.at, "location %q matches the same requests as %q at %s: merge the two", location.Path.Text, first.Path.Text, first.Origin)
 		}
 		host.Locations = append(host.Locations, location)
 	}
 	if _, hasRoot := claimed[route.Pattern{}.Key()]; !hasRoot && responds(host.Blocks) {
-		d.checkCaptures(host.Blocks, route.Pattern{}, at)
+		d.checkChain(route.EffectiveBlocks(host.Blocks, nil), route.Pattern{}, at)
 		host.Locations = append(host.Locations, route.Location{Path: route.Path{Text: "/"}, Origin: host.Origin})
 	}
 	d.addOwnedPaths(host, blocks, at)

@@ -85,6 +85,7 @@ func TestEachMistakeGetsOneMessageAtItsLine(t *testing.T) {
 		{inLocation(`respond {}` + up), ":4", `upstream has no effect`},
 		{inLocation(`respond {};balance = "hash"`), ":4", `balance has no effect`},
 		{inLocation(`respond {};timeouts {}`), ":4", `timeouts has no effect`},
+		{inLocation(`cache { priority = 0 };ip_filter { deny = ["::1"] }` + up), ":2", `would not guard cached replies`},
 		{inLocation(`respond { priority = 101 }`), ":3", `from 0 to 100`},
 		{inLocation(`hash_by = "client_ip"` + up), ":3", `without balance = "hash"`},
 		{inLocation(`health_check {;status = 200;}` + up), ":4", `no effect on a TCP check`},

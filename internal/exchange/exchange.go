@@ -179,7 +179,7 @@ func (ex *Exchange) Fork() *Exchange {
 		}
 	}
 	fork.Record.Host, fork.Record.Target = keep(ex.Record.Host), keep(ex.Record.Target)
-	fork.Record.User = bytes.Clone(ex.Record.User)
+	fork.Record.User, fork.Record.RequestID = bytes.Clone(ex.Record.User), bytes.Clone(ex.Record.RequestID)
 	fork.Record.Location = ex.Record.Location
 	return fork
 }

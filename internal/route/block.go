@@ -2,6 +2,7 @@ package route
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -32,6 +33,8 @@ type BlockKind struct {
 	Priority int
 	// Stacks is set where a location's block runs after its host's instead of replacing it.
 	Stacks bool
+	// Guards is set for a block that decides who may have a reply.
+	Guards bool
 	// New returns the default settings.
 	New func() BlockSettings
 }
@@ -40,15 +43,15 @@ type BlockKind struct {
 func BlockKinds() []BlockKind {
 	return []BlockKind{
 		{Name: "request_id", Priority: 0, New: defaults(newRequestID)},
-		{Name: "ip_filter", Priority: 5, Stacks: true, New: defaults(newIPFilter)},
+		{Name: "ip_filter", Priority: 5, Guards: true, Stacks: true, New: defaults(newIPFilter)},
 		{Name: "cors", Priority: 10, New: defaults(newCORS)},
 		{Name: "rate_limit", Priority: 15, Stacks: true, New: defaults(newRateLimit)},
 		{Name: "redirect", Priority: 20, New: defaults(newRedirect)},
 		{Name: "body_limit", Priority: 25, New: defaults(newBodyLimit)},
-		{Name: "basic_auth", Priority: 30, New: defaults(newBasicAuth)},
-		{Name: "jwt", Priority: 35, New: defaults(newJWT)},
-		{Name: "oauth2", Priority: 35, New: defaults(newOAuth2)},
-		{Name: "forward_auth", Priority: 35, New: defaults(newForwardAuth)},
+		{Name: "basic_auth", Priority: 30, Guards: true, New: defaults(newBasicAuth)},
+		{Name: "jwt", Priority: 35, Guards: true, New: defaults(newJWT)},
+		{Name: "oauth2", Priority: 35, Guards: true, New: defaults(newOAuth2)},
+		{Name: "forward_auth", Priority: 35, Guards: true, New: defaults(newForwardAuth)},
 		{Name: "compress", Priority: 40, New: defaults(newCompress)},
 		{Name: "headers", Priority: 45, Stacks: true, New: defaults(newHeaders)},
 		{Name: "cache", Priority: 50, New: defaults(newCache)},
@@ -67,7 +70,7 @@ func EffectiveBlocks(host, location []Block) []Block {
 	var blocks []Block
 	for _, b := range host {
 		replaced := slices.ContainsFunc(location, func(own Block) bool { return own.Name == b.Name })
-		if !replaced || stacks(b.Name) {
+		if !replaced || kindOf(b.Name).Stacks {
 			blocks = append(blocks, b)
 		}
 	}
@@ -76,6 +79,23 @@ func EffectiveBlocks(host, location []Block) []Block {
 	return blocks
 }
 
-func stacks(name string) bool {
-	return slices.ContainsFunc(BlockKinds(), func(k BlockKind) bool { return k.Name == name && k.Stacks })
+// CheckOrder reports a guard that a cache would answer in front of. Blocks are in the order in which they run.
+func CheckOrder(blocks []Block) error {
+	cached := false
+	for _, b := range blocks {
+		if cached && kindOf(b.Name).Guards {
+			return fmt.Errorf("%s runs after cache here, and so would not guard cached replies: give it a lower priority than cache", b.Name)
+		}
+		cached = cached || b.Name == "cache"
+	}
+	return nil
+}
+
+func kindOf(name string) BlockKind {
+	for _, kind := range BlockKinds() {
+		if kind.Name == name {
+			return kind
+		}
+	}
+	return BlockKind{}
 }

@@ -36,7 +36,7 @@ func TestForwardAuthDescribesTheRequestAndCopiesTheIdentity(t *testing.T) {
 			"Cookie: session=1", "Authorization: Basic eDp5", "Accept: text/html", "X-Forwarded-For: 192.0.2.66, 192.0.2.1",
 			"X-Forwarded-Method: forged", "X-Forwarded-Host: forged", "X-Forwarded-Uri: forged", "X_Forwarded_Uri: forged", "Forwarded: host=forged",
 			"X-Original-URL: forged", "X_Original_URL: forged", "X-Original-Method: forged", "X-Original-URI: forged", "X-Auth-Request-Redirect: forged",
-			"Remote-User: forged", "Remote_Name: forged", "If-None-Match: *", "Content-Type: text/plain",
+			"Remote-User: forged", "Remote_Name: forged", "Remote-Email: forged", "X_Auth_Request_User: forged", "If-None-Match: *", "Content-Type: text/plain",
 		}})
 		question := s.service.Answer(wire.Message{Status: http.StatusOK, Body: "200 OK", Fields: wire.Fields{
 			"Remote-User: ops", "Remote-Groups: a,b", "Remote-Groups: c", "Remote-Email: not asked for", "Set-Cookie: session=2", "Set-Cookie: other=3",
@@ -53,7 +53,7 @@ func TestForwardAuthDescribesTheRequestAndCopiesTheIdentity(t *testing.T) {
 		assert.Equal(t, "upload", got.Body)
 		assert.Equal(t, []string{"ops"}, got.Fields.Values("Remote-User"))
 		assert.Equal(t, []string{"a,b", "c"}, got.Fields.Values("Remote-Groups"))
-		for _, name := range []string{"Remote_Name", "Remote-Email", "Authorization"} {
+		for _, name := range []string{"Remote_Name", "Remote-Email", "X_Auth_Request_User", "Authorization"} {
 			assert.False(t, got.Fields.Has(name), name)
 		}
 		assert.Equal(t, []string{"own=4", "session=2", "other=3"}, stream.Reply().Fields.Values("Set-Cookie"))

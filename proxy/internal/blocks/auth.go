@@ -84,9 +84,23 @@ func (names identityFields) has(f exchange.Field) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return exchange.LooksLike(f.Name, name) })
 }
 
+// isCustomaryIdentity reports a field in which applications commonly expect a
+// proxy to name the user, whether or not this block was told to set it.
+func isCustomaryIdentity(f exchange.Field) bool {
+	for _, prefix := range [...]string{"Remote-", "X-Forwarded-", "X-Auth-Request-"} {
+		if len(f.Name) > len(prefix) && exchange.LooksLike(f.Name[:len(prefix)], prefix) {
+			return identityFields{"User", "Groups", "Email", "Name", "Preferred-Username"}.has(exchange.Field{Name: f.Name[len(prefix):]})
+		}
+	}
+	return false
+}
+
 // admit records the user, and removes all that the client itself has put under the names.
 func (names identityFields) admit(ex *exchange.Exchange, user string) {
 	request := &ex.Request
+	if ex.Record.User == nil { // later, such a field may be an earlier block's
+		request.Header.DeleteFunc(isCustomaryIdentity)
+	}
 	if user != "" || ex.Record.User == nil {
 		ex.Record.User = append([]byte{}, user...)
 	}
@@ -106,7 +120,9 @@ type identityGuard struct {
 func (g *identityGuard) Next() ([]byte, error) {
 	piece, err := g.Body.Next()
 	if err == io.EOF { //nolint:errorlint // the contract of a body
-		g.trailer.DeleteFunc(func(f exchange.Field) bool { return g.names.has(f) || exchange.EqualFold(f.Name, "Authorization") })
+		g.trailer.DeleteFunc(func(f exchange.Field) bool {
+			return g.names.has(f) || isCustomaryIdentity(f) || exchange.EqualFold(f.Name, "Authorization")
+		})
 	}
 	return piece, err
 }

@@ -282,7 +282,7 @@ func (c *Cache) prepareRefresh(r *request, e *entry) func(exchange.Handler) {
 		return nil
 	}
 	own := *r
-	own.ex = forkOf(r.ex)
+	own.ex = r.ex.Fork()
 	f := c.start(&own, true)
 	c.detach(f)
 	p := plan{entry: e, ticket: c.claim(f, e.body)}

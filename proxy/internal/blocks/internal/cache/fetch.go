@@ -48,7 +48,7 @@ func (c *Cache) start(r *request, joinable bool) *fetch {
 		res = &resource{name: r.name}
 		c.resources[r.name] = res
 	}
-	f := &fetch{selector: r.selectorFor(res.vary(r.selector.partition)), resource: res, generation: res.generation, fork: forkOf(r.ex)}
+	f := &fetch{selector: r.selectorFor(res.vary(r.selector.partition)), resource: res, generation: res.generation, fork: r.ex.Fork()}
 	res.fetches++
 	if joinable && len(res.joinable) < maxVariants {
 		res.joinable = append(res.joinable, f)
@@ -62,15 +62,6 @@ func (c *Cache) start(r *request, joinable bool) *fetch {
 		})
 	}
 	return f
-}
-
-// forkOf keeps the request's id, or a block behind the cache would make up a second one.
-func forkOf(ex *exchange.Exchange) *exchange.Exchange {
-	fork := ex.Fork()
-	if id := ex.Record.RequestID; id != nil {
-		fork.Record.RequestID = fork.Request.Header.Keep(id)
-	}
-	return fork
 }
 
 // settle wakes those who wait for f. The mutex is held.
