@@ -128,6 +128,9 @@ func (b *forwardAuth) question(ex *exchange.Exchange) *exchange.Exchange {
 	request.Method, request.Host, request.Target = http.MethodGet, b.host, b.target
 	header := &request.Header
 	header.DeleteFunc(b.withholds)
+	if ex.Record.User == nil { // later, such a field may be an earlier block's
+		header.DeleteFunc(isCustomaryIdentity)
+	}
 	header.Add("X-Forwarded-Method", ex.Request.Method)
 	header.Add("X-Forwarded-Proto", ex.Scheme())
 	header.Add("X-Forwarded-Host", requestAuthority(ex))
