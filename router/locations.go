@@ -19,13 +19,19 @@ type Locations[T any] struct {
 }
 
 // node is a place in a tree of path segments. With many hosts a lookup's time
-// is that of its cache misses, so a node holds by value what it can.
+// is that of its cache misses, so what most nodes need fills one cache line.
 type node[T any] struct {
-	text           string // of the literal segment that leads here
-	here, wildcard location[T]
-	literals       []node[T]
-	index          map[string]int // of literals, once they are too many to scan
-	parameter      *node[T]
+	text     string // of the literal segment that leads here
+	here     location[T]
+	literals []node[T]
+	rare     *branches[T]
+}
+
+// branches is what few nodes have.
+type branches[T any] struct {
+	wildcard  location[T]
+	parameter *node[T]
+	index     map[string]int // of the literals, once they are too many to scan
 }
 
 const maxScanned = 8
@@ -33,11 +39,16 @@ const maxScanned = 8
 // location is empty if its value is nil.
 type location[T any] struct {
 	value *T
-	// captures is the pattern, unless all its segments are literal.
-	captures *route.Pattern
+	// rules is nil for a pattern of literals that stands alone, without conditions.
+	rules *rules[T]
+}
+
+type rules[T any] struct {
+	// captures is the pattern's segments, unless all are literal.
+	captures []route.Segment
 	when     *conditions
 	// next has the same pattern, and is tried if the conditions are not met.
-	next *location[T]
+	next location[T]
 }
 
 type expression[T any] struct {
@@ -53,7 +64,10 @@ func (l *Locations[T]) Add(pattern route.Pattern, match *route.Match, value *T) 
 	if err != nil {
 		return err
 	}
-	added := location[T]{value: value, when: when}
+	added := location[T]{value: value}
+	if when != nil {
+		added.rules = &rules[T]{when: when}
+	}
 	if pattern.Regexp != nil {
 		l.expression(pattern).insert(added)
 		return nil
@@ -69,10 +83,10 @@ func (l *Locations[T]) Add(pattern route.Pattern, match *route.Match, value *T) 
 			n = n.ensureLiteral(segment.Text)
 			place = &n.here
 		case route.ParameterSegment:
-			n = ensure(&n.parameter)
-			place, added.captures = &n.here, &pattern
+			n = ensure(&ensure(&n.rare).parameter)
+			place, ensure(&added.rules).captures = &n.here, pattern.Segments
 		case route.WildcardSegment:
-			place, added.captures = &n.wildcard, &pattern
+			place, ensure(&added.rules).captures = &ensure(&n.rare).wildcard, pattern.Segments
 		}
 	}
 	place.insert(added)
@@ -88,28 +102,32 @@ func (l *Locations[T]) expression(pattern route.Pattern) *expression[T] {
 }
 
 func (l *location[T]) insert(added location[T]) {
-	for l.value != nil && l.when.rank() >= added.when.rank() {
-		if l.next == nil {
-			l.next = new(location[T])
-		}
-		l = l.next
+	for l.value != nil && l.rank() >= added.rank() {
+		l = &ensure(&l.rules).next
 	}
 	if l.value != nil {
-		added.next = new(*l)
+		added.rules.next = *l // it has rules, as it outranks another
 	}
 	*l = added
 }
 
-func ensure[T any](n **node[T]) *node[T] {
-	if *n == nil {
-		*n = new(node[T])
+func (l *location[T]) rank() int {
+	if l.rules == nil {
+		return 0
 	}
-	return *n
+	return l.rules.when.rank()
+}
+
+func ensure[T any](p **T) *T {
+	if *p == nil {
+		*p = new(T)
+	}
+	return *p
 }
 
 func (n *node[T]) literal(text []byte) *node[T] {
-	if n.index != nil {
-		if i, ok := n.index[string(text)]; ok {
+	if len(n.literals) > maxScanned {
+		if i, ok := n.rare.index[string(text)]; ok {
 			return &n.literals[i]
 		}
 		return nil
@@ -127,11 +145,12 @@ func (n *node[T]) ensureLiteral(text string) *node[T] {
 		return child
 	}
 	if n.literals = append(n.literals, node[T]{text: text}); len(n.literals) > maxScanned {
-		if n.index == nil {
-			n.index = map[string]int{}
+		rare := ensure(&n.rare)
+		if rare.index == nil {
+			rare.index = map[string]int{}
 		}
-		for i := len(n.index); i < len(n.literals); i++ {
-			n.index[n.literals[i].text] = i
+		for i := len(rare.index); i < len(n.literals); i++ {
+			rare.index[n.literals[i].text] = i
 		}
 	}
 	return &n.literals[len(n.literals)-1]
@@ -162,7 +181,7 @@ func (l *Locations[T]) Find(r *exchange.Request) *T {
 // It visits each node at most once.
 func (n *node[T]) find(r *exchange.Request, path []byte, exact bool) *location[T] {
 	if len(path) == 0 {
-		return cmp.Or(n.here.accepting(r), n.wildcard.accepting(r))
+		return cmp.Or(n.here.accepting(r), n.wildcard().accepting(r))
 	}
 	segment, rest := cutSegment(path)
 	if child := n.literal(segment); child != nil {
@@ -170,21 +189,28 @@ func (n *node[T]) find(r *exchange.Request, path []byte, exact bool) *location[T
 			return found
 		}
 	}
-	if n.parameter != nil && len(segment) > 0 {
-		if found := n.parameter.find(r, rest, exact); found != nil {
+	if n.rare != nil && n.rare.parameter != nil && len(segment) > 0 {
+		if found := n.rare.parameter.find(r, rest, exact); found != nil {
 			return found
 		}
 	}
 	if exact {
 		return nil
 	}
-	return cmp.Or(n.wildcard.accepting(r), n.here.accepting(r))
+	return cmp.Or(n.wildcard().accepting(r), n.here.accepting(r))
+}
+
+func (n *node[T]) wildcard() *location[T] {
+	if n.rare == nil {
+		return nil
+	}
+	return &n.rare.wildcard
 }
 
 // accepting returns the first location of the pattern whose conditions r meets, or nil.
 func (l *location[T]) accepting(r *exchange.Request) *location[T] {
-	for ; l != nil && l.value != nil; l = l.next {
-		if l.when.metBy(r) {
+	for ; l != nil && l.value != nil; l = &l.rules.next {
+		if l.rules == nil || l.rules.when.metBy(r) {
 			return l
 		}
 	}
@@ -202,11 +228,11 @@ func cutSegment(path []byte) (segment, rest []byte) {
 }
 
 func (l *location[T]) take(r *exchange.Request) *T {
-	if l.captures == nil {
+	if l.rules == nil {
 		return l.value
 	}
 	path := r.Path
-	for _, s := range l.captures.Segments {
+	for _, s := range l.rules.captures {
 		value, rest := cutSegment(path)
 		start := min(len(r.Path)-len(path)+1, len(r.Path))
 		if s.Kind == route.WildcardSegment {
