@@ -1,0 +1,119 @@
+// Package localcopy keeps what a source last saw in a private file, so that a
+// replica which restarts during an outage has something to serve. A source keeps
+// its input, not its routes: a newer Sluice then translates it by its own rules.
+package localcopy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// Patience is how long a source is waited for at start, before its copy is served.
+	Patience = 30 * time.Second
+	// pause is the least time between two writes.
+	pause = time.Second
+	// format rises when an older Sluice would misread a copy.
+	format = 1
+)
+
+// Copy is the file of one source. A T is written as JSON.
+type Copy[T any] struct {
+	path    string
+	log     *slog.Logger
+	pending atomic.Pointer[func() T]
+	wake    chan struct{}
+}
+
+type file[T any] struct {
+	Format int       `json:"format"`
+	Saved  time.Time `json:"saved"`
+	Value  T         `json:"value"`
+}
+
+// New returns the copy at path. With an empty path nothing is kept.
+func New[T any](path string, log *slog.Logger) *Copy[T] {
+	return &Copy[T]{path: path, log: log, wake: make(chan struct{}, 1)}
+}
+
+// Load returns the copy and when it was saved. One that cannot be read is logged, and counts as absent.
+func (c *Copy[T]) Load() (value T, saved time.Time, ok bool) {
+	data, err := os.ReadFile(c.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return value, saved, false
+	}
+	var f file[T]
+	if err == nil && (json.Unmarshal(data, &f) != nil || f.Format != format) {
+		err = errors.New("it is damaged, or of a newer Sluice")
+	}
+	if err != nil {
+		c.log.Warn("cannot read a local copy", "file", c.path, "error", err)
+		return value, saved, false
+	}
+	return f.Value, f.Saved, true
+}
+
+// Save has Run write what value returns, soon. It does not block, and the latest call wins.
+func (c *Copy[T]) Save(value func() T) {
+	c.pending.Store(&value)
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run writes until ctx ends, and then once more if anything is left.
+func (c *Copy[T]) Run(ctx context.Context) {
+	failing := false
+	flush := func() {
+		if value := c.pending.Swap(nil); value != nil && c.path != "" {
+			err := c.write((*value)())
+			if err != nil && !failing {
+				c.log.Warn("cannot keep a local copy, so a restart during an outage would have nothing to serve", "error", err)
+			}
+			failing = err != nil
+		}
+	}
+	defer flush()
+	for {
+		select {
+		case <-c.wake:
+		case <-ctx.Done():
+			return
+		}
+		start := time.Now()
+		flush()
+		// A large copy is written less often, so that it never takes much of a core.
+		select {
+		case <-time.After(max(pause, 20*time.Since(start))):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// write replaces the file in one step. Only its owner can read it, as it may hold keys.
+func (c *Copy[T]) write(value T) error {
+	dir := filepath.Dir(c.path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(dir, ".copy-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name()) //nolint:errcheck // it is gone once renamed
+	err = json.NewEncoder(f).Encode(file[T]{format, time.Now().UTC(), value})
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return fmt.Errorf("writing %s: %w", c.path, err)
+	}
+	return os.Rename(f.Name(), c.path)
+}
