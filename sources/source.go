@@ -4,6 +4,7 @@ package sources
 
 import (
 	"context"
+	"time"
 
 	"github.com/sluice/sluice/internal/route"
 )
@@ -12,6 +13,9 @@ import (
 type Source interface {
 	// Name says which source this is, and so its priority.
 	Name() route.Source
+
+	// LastContact returns when the source was last known to be reachable, or the zero time.
+	LastContact() time.Time
 
 	// Run publishes the source's complete state once it is known, and again
 	// whenever it changes, until ctx ends; then it returns nil. A source that

@@ -28,6 +28,10 @@ type Config struct {
 	Admin *Admin
 	// Kubernetes is nil unless a kubernetes block enables it.
 	Kubernetes *Kubernetes
+	Store      Store
+	// LetsEncrypt and Docker are nil unless a block enables them.
+	LetsEncrypt *LetsEncrypt
+	Docker      *Docker
 	// Inputs is what the configuration was read from.
 	Inputs *Inputs
 }
@@ -74,6 +78,10 @@ func (l *Logging) Validate() error {
 type Admin struct {
 	Listen string `setting:"listen"`
 	Token  string `setting:"token,secret"`
+	// ReadToken opens only what reads, such as /metrics.
+	ReadToken string `setting:"read_token,secret"`
+	// Advertise is where other replicas reach the listener, if that cannot be told from Listen.
+	Advertise string `setting:"advertise"`
 }
 
 // SetDefaults fills in what a user may leave out.

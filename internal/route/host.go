@@ -54,10 +54,12 @@ func (h *Host) Namespace() (namespace string) {
 type Certificate struct {
 	PEM string `setting:"pem,required,file"`
 	Key string `setting:"key,required,file"`
+	// Automatic asks an ACME CA for one per name. A self-signed one stands in meanwhile.
+	Automatic bool
 }
 
-// SelfSigned reports whether Sluice makes the certificate itself.
-func (c Certificate) SelfSigned() bool { return c == Certificate{} }
+// SelfSigned reports whether Sluice makes the certificate, or its stand-in, itself.
+func (c Certificate) SelfSigned() bool { return c.PEM == "" && c.Key == "" }
 
 // Location is the part of a host that one path pattern selects.
 type Location struct {

@@ -10,6 +10,8 @@
 // "secret" keep the value out of error messages.
 package route
 
+import "fmt"
+
 // Source names where routes come from. Of two that claim a host, the greater wins.
 type Source uint8
 
@@ -28,6 +30,17 @@ func (s Source) String() string {
 // MarshalText gives the source's name in logs and JSON.
 func (s Source) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
+// UnmarshalText reads what MarshalText gives.
+func (s *Source) UnmarshalText(text []byte) error {
+	for *s = File; *s <= Store; *s++ {
+		if s.String() == string(text) {
+			return nil
+		}
+	}
+	*s = File
+	return fmt.Errorf("%q is not a source", text)
+}
+
 // State is everything that one source wants served.
 type State struct {
 	// Server is set by the file source alone, so that listeners and hosts
@@ -36,6 +49,10 @@ type State struct {
 	Hosts    []*Host
 	Backends map[BackendID]*Backend
 	Problems []Problem
+	// Degraded marks the last known state of a source that cannot be reached or trusted.
+	Degraded bool
+	// Revision is that of the store, and zero for other sources.
+	Revision uint64
 }
 
 // Problem is something that a source could not serve as it was written.

@@ -1,5 +1,7 @@
 package route
 
+import "time"
+
 // Status is what a proxy is serving, and what it could not.
 type Status struct {
 	Ready     bool             `json:"ready"`
@@ -20,7 +22,11 @@ type ListenerStatus struct {
 type SourceStatus struct {
 	Name Source `json:"name"`
 	// Synced is false until the source has published.
-	Synced   bool      `json:"synced"`
-	Hosts    int       `json:"hosts"`
-	Problems []Problem `json:"problems"`
+	Synced   bool   `json:"synced"`
+	Degraded bool   `json:"degraded"`
+	Revision uint64 `json:"revision,omitempty"`
+	// LastContact is zero until the source has been reached.
+	LastContact time.Time `json:"lastContact,omitzero"`
+	Hosts       int       `json:"hosts"`
+	Problems    []Problem `json:"problems"`
 }

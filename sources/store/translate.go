@@ -1,0 +1,88 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/replica"
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/internal/store"
+)
+
+// translator turns documents into routes, and parses each version only once.
+type translator struct {
+	letsEncrypt *config.LetsEncrypt
+	parsed      map[string]*parsed
+}
+
+type parsed struct {
+	data  []byte
+	state route.State // of one host
+}
+
+// translate takes documents in the order of their names.
+func (t *translator) translate(documents []store.Document) route.State {
+	state := route.State{Backends: make(map[route.BackendID]*route.Backend, len(documents))}
+	known := make(map[string]*parsed, len(documents))
+	for _, d := range documents {
+		// Versions start again in a store that was replaced, so the data decides.
+		if known[d.Name] = t.parsed[d.Name]; known[d.Name] == nil || string(known[d.Name].data) != string(d.Data) {
+			known[d.Name] = &parsed{d.Data, t.parse(d)}
+		}
+	}
+	t.parsed = known
+
+	aliases := map[string]string{}
+	for _, d := range documents {
+		own := known[d.Name].state
+		maps.Copy(state.Backends, own.Backends)
+		state.Problems = append(state.Problems, own.Problems...)
+		host := own.Hosts[0]
+		for _, alias := range host.Aliases {
+			owner, taken := aliases[alias]
+			if known[alias] != nil {
+				owner, taken = alias, true
+			}
+			if !taken {
+				aliases[alias] = host.Name
+				continue
+			}
+			host = withoutAlias(host, alias)
+			state.Problems = append(state.Problems, route.Problem{
+				Origin:  host.Origin,
+				Message: fmt.Sprintf("the alias %q belongs to the stored host %q: remove it from one of them", alias, owner),
+			})
+		}
+		state.Hosts = append(state.Hosts, host)
+	}
+	return state
+}
+
+func withoutAlias(host *route.Host, alias string) *route.Host {
+	changed := *host
+	changed.Aliases = slices.DeleteFunc(slices.Clone(host.Aliases), func(name string) bool { return name == alias })
+	return &changed
+}
+
+// parse gives a host that cannot be read its name and a fault, so that no less protected route serves it.
+func (t *translator) parse(d store.Document) route.State {
+	origin := "stored host " + d.Name
+	stored, err := replica.Hosts().Decode(d)
+	if err == nil {
+		var state route.State
+		if state, err = config.ParseHost(d.Name, stored.Text, config.Untrusted{Source: route.Store, Origin: origin, LetsEncrypt: t.letsEncrypt}); err == nil {
+			return state
+		}
+	}
+	reason := err.Error()
+	if invalid, ok := errors.AsType[*config.Error](err); ok {
+		reason = invalid.First.Message
+	}
+	return route.State{
+		Hosts:    []*route.Host{{Name: d.Name, Origin: origin, Fault: reason}},
+		Problems: []route.Problem{{Origin: origin, Message: "it answers 503: " + reason}},
+	}
+}
