@@ -23,13 +23,13 @@ import (
 type Proxy struct {
 	log      *slog.Logger
 	sources  []route.Source
+	options  Options
 	backends *upstream.Registry
 	budgets  blocks.Budgets
 	observer *observe.Observer
 	unrouted *observe.Route
-	// cookieKey is the configured secret, or else ownKey.
+	// cookieKey is the configured secret, if there is one.
 	cookieKey atomic.Pointer[[]byte]
-	ownKey    []byte
 	tasks     sync.WaitGroup // of the blocks
 	synced    atomic.Bool    // every source has published
 	leaving   atomic.Bool
@@ -54,16 +54,30 @@ type Options struct {
 	// AccessLog gets the access log while that is on: as JSON, unless AccessLogText is set.
 	AccessLog     io.Writer
 	AccessLogText bool
+
+	// The rest may be nil.
+
+	// CookieKey returns the secret that replicas share, for when none is configured. It must not wait.
+	CookieKey func() []byte
+	// Replicas returns how many replicas are alive. It must not wait.
+	Replicas func() int
+	// LastContact returns when a source was last known to be reachable.
+	LastContact func(route.Source) time.Time
+	Issuer      Issuer
 }
 
 // New returns a proxy, which must be ended with Shutdown.
 func New(options Options) *Proxy {
+	if options.CookieKey == nil {
+		own := []byte(rand.Text())
+		options.CookieKey = func() []byte { return own }
+	}
 	p := &Proxy{
 		log:       options.Log,
 		sources:   options.Sources,
+		options:   options,
 		backends:  upstream.NewRegistry(options.Log),
 		observer:  observe.New(options.AccessLog, options.AccessLogText),
-		ownKey:    []byte(rand.Text()),
 		states:    map[route.Source]route.State{},
 		snapshot:  &snapshot{server: &route.Server{}},
 		listeners: map[binding]*listener{},
@@ -114,14 +128,15 @@ func (p *Proxy) Publish(source route.Source, state route.State) error {
 func (p *Proxy) configure(server *route.Server) {
 	p.observer.Configure(server.Metrics, server.AccessLog)
 	p.budgets.Resize(server.Budgets)
-	key := p.ownKey
-	if server.CookieKey != "" {
-		key = []byte(server.CookieKey)
-	}
-	p.cookieKey.Store(&key)
+	p.cookieKey.Store(new([]byte(server.CookieKey)))
 }
 
-func (p *Proxy) currentCookieKey() []byte { return *p.cookieKey.Load() }
+func (p *Proxy) currentCookieKey() []byte {
+	if key := *p.cookieKey.Load(); len(key) > 0 {
+		return key
+	}
+	return p.options.CookieKey()
+}
 
 // Ready reports whether the proxy should be sent traffic.
 func (p *Proxy) Ready() bool { return p.synced.Load() && !p.leaving.Load() }

@@ -19,14 +19,16 @@ func row(pkg string) int {
 	for i, patterns := range []string{
 		"cmd/sluice",
 		"admin",
+		"admin/client",
 		"proxy",
-		"sources/* proxy/internal/blocks proxy/internal/observe proxy/internal/tcp",
+		"sources/* tls/acme proxy/internal/blocks proxy/internal/observe proxy/internal/tcp",
 		"proxy/internal/upstream",
 		"proxy/internal/http1 proxy/internal/http2",
 		"proxy/internal/wire",
-		"router sources internal/config",
+		"router sources internal/config internal/replica internal/manifest internal/store/open",
+		"internal/store/* internal/localcopy internal/report",
 		"tls/certs",
-		"internal/route internal/exchange",
+		"internal/route internal/exchange internal/store",
 		"internal/monotonic internal/poison",
 	} {
 		for pattern := range strings.FieldsSeq(patterns) {

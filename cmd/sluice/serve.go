@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
@@ -197,6 +198,8 @@ type fixedSource struct {
 }
 
 func (fixedSource) Name() route.Source { return route.File }
+
+func (fixedSource) LastContact() time.Time { return time.Now() }
 
 func (s fixedSource) Run(ctx context.Context, publish sources.Publish) error {
 	if err := publish(s.state); err != nil {

@@ -59,6 +59,9 @@ func (s *Source) Reload() {
 	}
 }
 
+// LastContact implements [sources.Source]. Files are always at hand.
+func (*Source) LastContact() time.Time { return time.Now() }
+
 // Run implements [sources.Source].
 func (s *Source) Run(ctx context.Context, publish sources.Publish) error {
 	f := &follower{

@@ -33,6 +33,7 @@ type Source struct {
 	namespaces []string
 	options    translate.Options
 	log        *slog.Logger
+	contact    sources.Contact
 }
 
 var _ sources.Source = (*Source)(nil)
@@ -51,6 +52,9 @@ func New(cfg config.Kubernetes, log *slog.Logger) (*Source, error) {
 
 // Name implements [sources.Source].
 func (*Source) Name() route.Source { return route.Kubernetes }
+
+// LastContact implements [sources.Source]. An open watch is contact.
+func (s *Source) LastContact() time.Time { return s.contact.Last() }
 
 // Run implements [sources.Source]. It publishes nothing until every kind of
 // object has been listed: a part of the cluster would give wrong answers.
@@ -132,6 +136,8 @@ func (s *Source) follow(ctx context.Context, events <-chan struct{}, current fun
 
 func (s *Source) state(mirror *cluster.Mirror) route.State {
 	state := translate.Routes(mirror.Objects(), s.options)
+	state.Degraded = len(mirror.Failures()) > 0
+	s.contact.Set(!state.Degraded)
 	for _, failure := range mirror.Failures() {
 		state.Problems = append(state.Problems, route.Problem{
 			Origin:  "API server " + s.client.Server,
