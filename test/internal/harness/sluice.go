@@ -132,6 +132,15 @@ func (s *Sluice) AwaitExit() {
 	}
 }
 
+// Kill ends the process as a crash would. It may then be launched again.
+func (s *Sluice) Kill() {
+	s.t.Helper()
+	s.Signal(syscall.SIGKILL)
+	<-s.exited
+	s.exit = nil
+	require.False(s.t, reportsCrash(s.Stderr()), "Sluice reported a race or a panic:\n%s", s.Stderr())
+}
+
 func (s *Sluice) stop() {
 	// A second signal would cut short a drain that the test began.
 	if len(s.Logs("draining")) == 0 {
