@@ -29,7 +29,7 @@ func row(pkg string) int {
 		"internal/store/* internal/localcopy internal/report",
 		"tls/certs",
 		"internal/route internal/exchange internal/store",
-		"internal/monotonic internal/poison",
+		"internal/monotonic internal/poison internal/kubeclient",
 	} {
 		for pattern := range strings.FieldsSeq(patterns) {
 			if ok, _ := path.Match(pattern, pkg); ok {
