@@ -47,6 +47,19 @@ func ownBindings(host *route.Host) []binding {
 	return own
 }
 
+// unserved says why no listener serves a host, if none does.
+func unserved(host *route.Host, server *route.Server) string {
+	switch {
+	case len(host.Listen) > 0 || server.HTTPSAddress != "":
+		return ""
+	case host.Transport() == route.HTTPS:
+		return fmt.Sprintf("no listener serves %q, which needs TLS while https_address is off: set https_address in the server block, or serve the host without TLS", host.Name)
+	case server.HTTPAddress == "":
+		return fmt.Sprintf("no listener serves %q: set http_address or https_address in the server block", host.Name)
+	}
+	return ""
+}
+
 // bindings returns all that must be listened on.
 func bindings(server *route.Server, merged route.Merged) map[binding]bool {
 	all := map[binding]bool{}
@@ -119,7 +132,11 @@ func (p *Proxy) swap() {
 		l, table := p.listeners[b], p.snapshot.tables[b]
 		if table != nil && l.table.Swap(table) == nil {
 			p.log.Info("listening", "protocol", b.transport, "address", l.socket.Addr().String())
-			p.serving.Go(func() { l.serve(p.closing) })
+			p.active.add(l)
+			p.serving.Go(func() {
+				defer p.active.remove(l)
+				l.serve(p.closing)
+			})
 		}
 	}
 	p.retire(func(b binding) bool { return p.snapshot.tables[b] == nil })

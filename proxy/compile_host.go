@@ -139,6 +139,7 @@ func (c hostCompiler) block(key blockKey, place string, settings route.BlockSett
 			Budgets:   &p.budgets,
 			Upstreams: p.backends,
 			CookieKey: p.currentCookieKey,
+			Replicas:  p.options.Replicas,
 			Go:        p.tasks.Go,
 		})
 		if err != nil {

@@ -1,8 +1,11 @@
 package proxy
 
 import (
+	"cmp"
 	"net/http"
+	"time"
 
+	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy/internal/blocks"
 	"github.com/sluice/sluice/proxy/internal/observe"
@@ -14,22 +17,23 @@ func (p *Proxy) Metrics() http.Handler { return p.observer.Handler() }
 
 // state is what a scrape reads. It is taken from the live snapshot, so none of it outlives its route.
 func (p *Proxy) state() observe.State {
-	p.mu.Lock()
-	s := p.snapshot
-	p.mu.Unlock()
-
+	s := p.live()
 	var state observe.State
+	automatic := p.automaticCertificates()
 	sources := map[route.Source]*observe.SourceState{}
 	for _, source := range p.sources {
-		sources[source] = &observe.SourceState{Name: source.String(), Problems: len(s.problems[source])}
+		sources[source] = &observe.SourceState{
+			Name:     source.String(),
+			Problems: len(s.problemsOf(source)),
+			Degraded: s.states[source].Degraded,
+			Silence:  time.Since(cmp.Or(p.options.LastContact(source), p.started)),
+		}
 	}
 	backends := map[route.BackendID]observe.BackendState{}
 	for key, h := range s.hosts {
 		sources[key.source].Hosts++
 		sources[key.source].Routes += len(h.spec.Locations)
-		if h.certificate != nil {
-			state.Certificates = append(state.Certificates, observe.CertificateState{Host: h.spec.Name, NotAfter: h.certificate.Leaf.NotAfter})
-		}
+		addCertificates(&state, h, automatic)
 		for _, location := range h.spec.Locations {
 			for _, split := range location.Backends() {
 				// A backend of several hosts is always counted under the same one.
@@ -53,6 +57,25 @@ func (p *Proxy) state() observe.State {
 		state.Budgets = append(state.Budgets, observe.BudgetState{Name: name, Used: used, Limit: limit})
 	}
 	return state
+}
+
+// addCertificates leaves out the stand-in of an automatic certificate, whose expiry would mislead.
+func addCertificates(state *observe.State, h *host, automatic map[string]report.Certificate) {
+	if !h.wantsAutomatic() {
+		if h.certificate != nil {
+			state.Certificates = append(state.Certificates, observe.CertificateState{Host: h.spec.Name, NotAfter: h.certificate.Leaf.NotAfter})
+		}
+		return
+	}
+	for _, name := range h.spec.Names() {
+		c, wanted := automatic[name]
+		if wanted {
+			state.Orders = append(state.Orders, observe.OrderState{Host: h.spec.Name, Missing: !c.NotAfter.After(time.Now()), Failures: c.Failures})
+		}
+		if !c.NotAfter.IsZero() {
+			state.Certificates = append(state.Certificates, observe.CertificateState{Host: h.spec.Name, NotAfter: c.NotAfter})
+		}
+	}
 }
 
 func withStats(backend observe.BackendState, stats upstream.Stats) observe.BackendState {

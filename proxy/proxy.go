@@ -3,11 +3,13 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"io"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +26,7 @@ type Proxy struct {
 	log      *slog.Logger
 	sources  []route.Source
 	options  Options
+	started  time.Time
 	backends *upstream.Registry
 	budgets  blocks.Budgets
 	observer *observe.Observer
@@ -38,9 +41,9 @@ type Proxy struct {
 	closing context.Context //nolint:containedctx // spans the listeners, not a call
 	close   context.CancelFunc
 	serving sync.WaitGroup
+	active  activeListeners
 
 	mu        sync.Mutex
-	states    map[route.Source]route.State
 	snapshot  *snapshot
 	listeners map[binding]*listener
 	stopped   bool
@@ -72,13 +75,16 @@ func New(options Options) *Proxy {
 		own := []byte(rand.Text())
 		options.CookieKey = func() []byte { return own }
 	}
+	if options.LastContact == nil {
+		options.LastContact = func(route.Source) time.Time { return time.Time{} }
+	}
 	p := &Proxy{
 		log:       options.Log,
 		sources:   options.Sources,
 		options:   options,
+		started:   time.Now(),
 		backends:  upstream.NewRegistry(options.Log),
 		observer:  observe.New(options.AccessLog, options.AccessLogText),
-		states:    map[route.Source]route.State{},
 		snapshot:  &snapshot{server: &route.Server{}},
 		listeners: map[binding]*listener{},
 	}
@@ -96,13 +102,39 @@ func (p *Proxy) Publish(source route.Source, state route.State) error {
 	if p.closing.Err() != nil {
 		return nil
 	}
-	start := time.Now()
-	states := maps.Clone(p.states)
+	previous := p.snapshot
+	states := map[route.Source]route.State{}
+	maps.Copy(states, previous.states)
 	states[source] = state
-	server := states[route.File].Server
-	if server == nil {
-		server = p.snapshot.server
+	last, known := previous.states[source]
+	unchanged := known && sameRoutes(last, state)
+	if unchanged {
+		next := *previous
+		next.states = states
+		p.snapshot = &next
+	} else if err := p.apply(states); err != nil {
+		return err
 	}
+	p.logNews(previous)
+	if len(states) == len(p.sources) && !p.synced.Swap(true) {
+		p.log.Info("ready")
+	}
+	// Only a change of routes changes the names, and the last source to sync brings one.
+	if p.synced.Load() && !unchanged {
+		p.wantCertificates()
+	}
+	return nil
+}
+
+// sameRoutes reports that two states differ at most in what they say of their source.
+func sameRoutes(a, b route.State) bool {
+	return a.Server == b.Server && slices.Equal(a.Hosts, b.Hosts) && maps.Equal(a.Backends, b.Backends)
+}
+
+// apply compiles the states, and makes them live.
+func (p *Proxy) apply(states map[route.Source]route.State) error {
+	start, previous := time.Now(), p.snapshot
+	server := cmp.Or(states[route.File].Server, previous.server)
 	merged := router.Merge(states)
 	if !p.stopped {
 		if err := p.open(bindings(server, merged)); err != nil {
@@ -111,17 +143,19 @@ func (p *Proxy) Publish(source route.Source, state route.State) error {
 	}
 
 	p.configure(server)
-	previous := p.snapshot
-	p.states, p.snapshot = states, p.compile(server, states, merged)
+	p.snapshot = p.compile(server, states, merged)
 	p.swap()
 	previous.closeUnused(p.snapshot)
 	p.backends.Prune(func(id route.BackendID) bool { return p.snapshot.balancers[id] != nil })
 	p.observer.Applied(time.Since(start))
-	p.logNews(previous)
-	if len(states) == len(p.sources) && !p.synced.Swap(true) {
-		p.log.Info("ready")
-	}
 	return nil
+}
+
+// live returns the snapshot that is being served.
+func (p *Proxy) live() *snapshot {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.snapshot
 }
 
 // configure applies the settings that concern the process instead of a snapshot.
@@ -145,9 +179,7 @@ func (p *Proxy) Ready() bool { return p.synced.Load() && !p.leaving.Load() }
 // waits for the requests in flight. The drain timeout, or ctx, ends what is left.
 func (p *Proxy) Shutdown(ctx context.Context) {
 	p.leaving.Store(true)
-	p.mu.Lock()
-	server := p.snapshot.server
-	p.mu.Unlock()
+	server := p.live().server
 	p.log.Info("draining", "delay", server.ShutdownDelay.String(), "timeout", server.DrainTimeout.String())
 	select {
 	case <-time.After(server.ShutdownDelay):
@@ -168,7 +200,7 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 	defer p.mu.Unlock()
 	p.close()
 	p.snapshot.closeUnused(&snapshot{})
-	p.snapshot = &snapshot{server: server}
+	p.snapshot = &snapshot{server: server, states: p.snapshot.states}
 	p.tasks.Wait()
 	p.backends.Close()
 	p.observer.Close()

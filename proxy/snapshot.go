@@ -3,6 +3,7 @@ package proxy
 import (
 	"crypto/tls"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,7 +17,8 @@ type snapshot struct {
 	server *route.Server
 	tables map[binding]*table
 	merged route.Merged
-	// problems holds those of each source, and those found while compiling its hosts.
+	states map[route.Source]route.State
+	// problems holds those found while compiling each source's hosts.
 	problems map[route.Source][]route.Problem
 
 	// The next snapshot reuses from these what has not changed.
@@ -24,6 +26,10 @@ type snapshot struct {
 	balancers    map[route.BackendID]*upstream.Balancer
 	certificates map[certificateKey]*tls.Certificate
 	fallback     func() (*tls.Certificate, error)
+}
+
+func (s *snapshot) problemsOf(source route.Source) []route.Problem {
+	return slices.Concat(s.states[source].Problems, s.problems[source])
 }
 
 // hostKey identifies a host from one state of its source to the next.
@@ -43,6 +49,7 @@ func (p *Proxy) compile(server *route.Server, states map[route.Source]route.Stat
 	s := &snapshot{
 		server:       server,
 		merged:       merged,
+		states:       states,
 		problems:     map[route.Source][]route.Problem{},
 		hosts:        make(map[hostKey]*host, len(previous.hosts)),
 		balancers:    make(map[route.BackendID]*upstream.Balancer, len(previous.balancers)),
@@ -52,11 +59,8 @@ func (p *Proxy) compile(server *route.Server, states map[route.Source]route.Stat
 	if s.fallback == nil {
 		s.fallback = sync.OnceValues(func() (*tls.Certificate, error) { return certs.SelfSigned() })
 	}
-	for source, state := range states {
-		s.problems[source] = append(s.problems[source], state.Problems...)
-	}
 
-	c := compiler{proxy: p, states: states, previous: previous, next: s}
+	c := compiler{proxy: p, previous: previous, next: s}
 	// Changed hosts go first, because their backends must be forked, not changed in place.
 	var unchanged []route.Site
 	for _, site := range merged.Sites {
@@ -77,7 +81,6 @@ func (p *Proxy) compile(server *route.Server, states map[route.Source]route.Stat
 // compiler builds one snapshot from the one before it.
 type compiler struct {
 	proxy          *Proxy
-	states         map[route.Source]route.State
 	previous, next *snapshot
 }
 
@@ -90,7 +93,7 @@ func (c *compiler) addHost(site route.Site, changed bool) {
 	// Each backend is updated the first time that it is asked for.
 	balancer := func(id route.BackendID) *upstream.Balancer {
 		found, done := s.balancers[id]
-		if spec := c.states[site.Source].Backends[id]; !done && spec != nil {
+		if spec := s.states[site.Source].Backends[id]; !done && spec != nil {
 			found = c.proxy.backends.Update(id, spec, changed)
 			s.balancers[id] = found
 		}
@@ -107,6 +110,10 @@ func (c *compiler) addHost(site route.Site, changed bool) {
 	if len(h.problems) > 0 {
 		s.problems[site.Source] = append(s.problems[site.Source], h.problems...)
 	}
+	// Until the file has published, the addresses are not known.
+	if reason := unserved(site.Host, s.server); reason != "" && s.states[route.File].Server != nil {
+		s.problems[site.Source] = append(s.problems[site.Source], route.Problem{Origin: site.Host.Origin, Message: reason})
+	}
 }
 
 // closeUnused ends what next has not taken over.
@@ -122,7 +129,7 @@ func (p *Proxy) buildTables(s *snapshot) map[binding]*table {
 	tables := map[binding]*table{}
 	tableFor := func(b binding) *table {
 		if tables[b] == nil {
-			tables[b] = &table{server: s.server, fallback: s.fallback, synced: &p.synced}
+			tables[b] = &table{server: s.server, fallback: s.fallback, issuer: p.options.Issuer, synced: &p.synced}
 			if https := p.listeners[httpsBinding(s.server)]; https != nil && https.port() != "443" {
 				tables[b].httpsPort = ":" + https.port()
 			}
@@ -144,3 +151,5 @@ func (p *Proxy) buildTables(s *snapshot) map[binding]*table {
 	}
 	return tables
 }
+
+func (s *snapshot) hostOf(site route.Site) *host { return s.hosts[keyOf(site)] }

@@ -9,6 +9,15 @@ import (
 
 // Status describes what is being served.
 func (p *Proxy) Status() route.Status {
+	status := p.status()
+	// A source may hold its own lock while it publishes, so it is asked outside ours.
+	for i := range status.Sources {
+		status.Sources[i].LastContact = p.options.LastContact(status.Sources[i].Name)
+	}
+	return status
+}
+
+func (p *Proxy) status() route.Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.snapshot
@@ -25,12 +34,14 @@ func (p *Proxy) Status() route.Status {
 		})
 	}
 	for _, source := range p.sources {
-		state, synced := p.states[source]
+		state, synced := s.states[source]
 		status.Sources = append(status.Sources, route.SourceStatus{
 			Name:     source,
 			Synced:   synced,
+			Degraded: state.Degraded,
+			Revision: state.Revision,
 			Hosts:    len(state.Hosts),
-			Problems: append([]route.Problem{}, s.problems[source]...),
+			Problems: append([]route.Problem{}, s.problemsOf(source)...),
 		})
 	}
 	return status
@@ -38,8 +49,8 @@ func (p *Proxy) Status() route.Status {
 
 // logNews logs each problem and conflict once, when it first appears.
 func (p *Proxy) logNews(previous *snapshot) {
-	for source, problems := range p.snapshot.problems {
-		for _, problem := range added(previous.problems[source], problems) {
+	for source := range p.snapshot.states {
+		for _, problem := range added(previous.problemsOf(source), p.snapshot.problemsOf(source)) {
 			p.log.Warn("problem", "source", source, "origin", problem.Origin, "reason", problem.Message)
 		}
 	}

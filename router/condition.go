@@ -51,7 +51,7 @@ func (c *conditions) metBy(r *exchange.Request) bool {
 	if c == nil {
 		return true
 	}
-	if len(c.methods) > 0 && !slices.Contains(c.methods, r.Method) {
+	if !c.allows(r.Method) {
 		return false
 	}
 	for i := range c.values {
@@ -60,6 +60,27 @@ func (c *conditions) metBy(r *exchange.Request) bool {
 		}
 	}
 	return true
+}
+
+func (c *conditions) allows(method string) bool {
+	return len(c.methods) == 0 || slices.Contains(c.methods, method)
+}
+
+// Unmet names the conditions of match that r does not meet, without their values, which may be secret.
+func Unmet(match *route.Match, r *exchange.Request) (unmet []string, _ error) {
+	c, err := compileConditions(match)
+	if c == nil {
+		return nil, err
+	}
+	if !c.allows(r.Method) {
+		unmet = append(unmet, "method")
+	}
+	for _, value := range c.values {
+		if !value.metBy(r) {
+			unmet = append(unmet, value.Key.String())
+		}
+	}
+	return unmet, nil
 }
 
 func (c *valueCondition) metBy(r *exchange.Request) bool {

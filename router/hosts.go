@@ -2,6 +2,7 @@ package router
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/route"
@@ -45,3 +46,12 @@ func (h *Hosts[T]) Find(hostname []byte) *T {
 
 // Any returns the value for "*", or nil.
 func (h *Hosts[T]) Any() *T { return h.any }
+
+// NamesFor returns the names that fit hostname, in the order in which [Hosts.Find] tries them.
+func NamesFor(hostname string) []string {
+	names := []string{hostname}
+	if dot := strings.IndexByte(hostname, '.'); dot > 0 {
+		names = append(names, "*"+hostname[dot:])
+	}
+	return slices.Compact(append(names, route.AnyHost))
+}

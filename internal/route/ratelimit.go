@@ -40,8 +40,6 @@ func (r *RateLimit) Validate() error {
 		}
 	}
 	switch {
-	case r.Scope == PerCluster:
-		return invalid("scope", `cannot be "cluster", because replicas do not know of each other: divide requests by their number, and leave scope out`)
 	case r.Per > maxRateLimitRefill:
 		return invalid("per", "must be at most a year")
 	case r.Interval() == 0:

@@ -123,16 +123,15 @@ func TestRateLimitSurvivesAnUnrelatedReload(t *testing.T) {
 func TestRateLimitMistakesAreRefused(t *testing.T) {
 	t.Parallel()
 	assertBlockMistakes(t, "rate_limit", map[string]string{
-		``:                                   "needs requests",
-		`!requests = 0`:                      "must be from 1",
-		"requests = 1\n!per = \"0s\"":        "longer than zero",
-		"requests = 1\n!per = \"9000h\"":     "at most a year",
-		"requests = 9\n!per = \"1ns\"":       "make it longer",
-		"requests = 1\n!burst = 0":           "at least 1",
-		"requests = 1\n!burst = 999999999":   "must be from 1 to 31622400",
-		"requests = 1\n!key = \"header:\"":   `"location"`,
-		"requests = 1\n!scope = \"cluster\"": "replicas do not know of each other",
-		"requests = 1\n!scope = \"node\"":    `not one of "replica"`,
+		``:                                 "needs requests",
+		`!requests = 0`:                    "must be from 1",
+		"requests = 1\n!per = \"0s\"":      "longer than zero",
+		"requests = 1\n!per = \"9000h\"":   "at most a year",
+		"requests = 9\n!per = \"1ns\"":     "make it longer",
+		"requests = 1\n!burst = 0":         "at least 1",
+		"requests = 1\n!burst = 999999999": "must be from 1 to 31622400",
+		"requests = 1\n!key = \"header:\"": `"location"`,
+		"requests = 1\n!scope = \"node\"":  `not one of "replica"`,
 
 		"requests = 1\n!key = \"header:Proxy-Authorization\"": "one hop only",
 	})

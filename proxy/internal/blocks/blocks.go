@@ -30,6 +30,8 @@ type Env struct {
 	Upstreams *upstream.Registry
 	// CookieKey returns the current secret from which keys for cookies are derived.
 	CookieKey func() []byte
+	// Replicas returns how many replicas are alive, without waiting. Nil stands for one.
+	Replicas func() int
 	// Go runs a task that the proxy waits for when it shuts down, after it has closed the blocks.
 	Go func(task func())
 }

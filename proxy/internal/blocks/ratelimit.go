@@ -21,19 +21,29 @@ var errRateLimited = &exchange.Error{Status: http.StatusTooManyRequests, Type: "
 type rateLimit struct {
 	*limiter.Limiter
 	key route.RateLimitKey
+	// replicas counts those that share the limit. It is nil for a limit of this one alone.
+	replicas func() int
 	// With two seeds, no value that a client sends can stand for another's address.
 	addressSeed, valueSeed maphash.Seed
 }
 
-func newRateLimit(settings *route.RateLimit, _ Env) (Block, error) {
+func newRateLimit(settings *route.RateLimit, env Env) (Block, error) {
 	if err := settings.Validate(); err != nil {
 		return nil, err
 	}
-	return &rateLimit{limiter.New(settings.Interval(), settings.Capacity()), settings.Key, maphash.MakeSeed(), maphash.MakeSeed()}, nil
+	b := &rateLimit{Limiter: limiter.New(settings.Interval(), settings.Capacity()), key: settings.Key, addressSeed: maphash.MakeSeed(), valueSeed: maphash.MakeSeed()}
+	if settings.Scope == route.PerCluster {
+		b.replicas = env.Replicas
+	}
+	return b, nil
 }
 
 func (b *rateLimit) Handle(ex *exchange.Exchange, next exchange.Handler) error {
-	wait := b.Take(b.hash(ex), monotonic.Now())
+	shares := 1
+	if b.replicas != nil {
+		shares = b.replicas()
+	}
+	wait := b.Take(b.hash(ex), monotonic.Now(), shares)
 	if wait == 0 {
 		return next.Handle(ex)
 	}

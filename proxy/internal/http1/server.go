@@ -28,10 +28,11 @@ type ServerConn struct {
 	watch     watch
 }
 
-// The states of a connection, as CloseIfIdle sees it.
+// The states of a connection, as CloseIfIdle and InFlight see it.
 const (
-	busy = iota
+	spared = iota // without a request, but not to be closed
 	waiting
+	busy
 	closing
 )
 
@@ -65,6 +66,14 @@ func (c *ServerConn) CloseIfIdle() {
 	}
 }
 
+// InFlight returns 1 from the first byte of a request to its end. Any goroutine may call it.
+func (c *ServerConn) InFlight() int64 {
+	if c.state.Load() == busy {
+		return 1
+	}
+	return 0
+}
+
 // Cancel gives up the request in flight, if any. Any goroutine may call it.
 func (c *ServerConn) Cancel() { c.watch.cancel() }
 
@@ -78,7 +87,7 @@ func (c *ServerConn) await(first bool) bool {
 		idle = 0
 	case c.server.Draining():
 		idle = wire.DrainGrace
-		c.state.CompareAndSwap(waiting, busy) // this wait gets the whole grace, and ends by itself
+		c.state.CompareAndSwap(waiting, spared) // this wait gets the whole grace, and ends by itself
 	case first:
 		idle = 0
 	}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/exchange"
@@ -29,6 +30,7 @@ type ServerConn struct {
 	log      *slog.Logger
 	listener soleListener
 	http     *http.Server
+	streams  atomic.Int64
 }
 
 // NewServerConn prepares to serve conn, on which TLS, if any, has been set up.
@@ -76,6 +78,9 @@ func (c *ServerConn) CloseIfIdle() {
 	cancel()
 	_ = c.http.Shutdown(ctx) // Serve does the waiting
 }
+
+// InFlight returns the number of streams being served.
+func (c *ServerConn) InFlight() int64 { return c.streams.Load() }
 
 // Cancel closes the connection, and so gives up its streams.
 func (c *ServerConn) Cancel() { c.http.Close() }

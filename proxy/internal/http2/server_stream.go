@@ -35,6 +35,8 @@ type serverStream struct {
 
 // ServeHTTP implements [http.Handler].
 func (c *ServerConn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c.streams.Add(1)
+	defer c.streams.Add(-1)
 	s := &serverStream{w: w, r: r}
 	s.ex = exchange.New(s, c.peer)
 	if !s.serve(c) {

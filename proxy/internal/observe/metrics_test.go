@@ -163,7 +163,7 @@ func TestTCPConnectionsAreCountedWhileTheyLast(t *testing.T) {
 
 func someState() State {
 	return State{
-		Sources:      []SourceState{{"file", 2, 3, 1}},
+		Sources:      []SourceState{{Name: "file", Hosts: 2, Routes: 3, Problems: 1}},
 		Budgets:      []BudgetState{{"cache", 5, 10}},
 		Certificates: []CertificateState{{"a", time.Unix(30, 0)}, {"a", time.Unix(20, 0)}, {"a", time.Unix(40, 0)}, {"b", time.Unix(10, 0)}},
 		Backends: []BackendState{

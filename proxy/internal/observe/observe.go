@@ -28,6 +28,7 @@ type Observer struct {
 
 	log     *accessLog
 	logging atomic.Bool
+	history *history
 
 	mu       sync.Mutex
 	settings route.Metrics
@@ -49,9 +50,10 @@ func New(accessLog io.Writer, text bool) *Observer {
 			Name: "sluice_snapshot_applied_timestamp_seconds",
 			Help: "When the routes being served went live.",
 		}),
-		log:    newAccessLog(accessLog, text),
-		places: map[Labels]*place{},
-		groups: map[Labels]*group{},
+		log:     newAccessLog(accessLog, text),
+		history: newHistory(),
+		places:  map[Labels]*place{},
+		groups:  map[Labels]*group{},
 	}
 	o.registry.MustRegister(
 		collectors.NewGoCollector(),
@@ -76,20 +78,28 @@ func (o *Observer) Configure(metrics route.Metrics, accessLog bool) {
 	if metrics == o.settings {
 		return
 	}
+	for _, g := range o.groups {
+		g.ended.Store(true)
+	}
 	o.settings, o.groups = metrics, map[Labels]*group{}
 	for _, p := range o.places {
 		o.join(p)
 	}
 }
 
-func (o *Observer) detail() route.Detail {
+func (o *Observer) metrics() route.Metrics {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.settings.Detail
+	return o.settings
 }
 
+func (o *Observer) detail() route.Detail { return o.metrics().Detail }
+
 // Close writes what is left of the access log, unless its reader is stuck.
-func (o *Observer) Close() { o.log.sink.close() }
+func (o *Observer) Close() {
+	o.history.close()
+	o.log.sink.close()
+}
 
 // Handler serves the metrics in the formats of Prometheus.
 func (o *Observer) Handler() http.Handler {

@@ -53,6 +53,7 @@ type place struct {
 type group struct {
 	labels Labels
 	places int
+	ended  atomic.Bool
 	// traffic is made on first use: in a large cluster, most routes are idle.
 	traffic atomic.Pointer[traffic]
 }
@@ -105,6 +106,7 @@ func (r *Route) Close() {
 	if g := p.group.Load(); g != nil {
 		if g.places--; g.places == 0 {
 			delete(o.groups, g.labels)
+			g.ended.Store(true)
 		}
 	}
 }
@@ -115,8 +117,8 @@ func (r *Route) traffic() *traffic {
 	if g == nil {
 		return nil
 	}
-	if g.traffic.Load() == nil {
-		g.traffic.CompareAndSwap(nil, new(traffic))
+	if g.traffic.Load() == nil && g.traffic.CompareAndSwap(nil, new(traffic)) {
+		r.observer.history.follow(g)
 	}
 	return g.traffic.Load()
 }

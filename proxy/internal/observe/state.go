@@ -13,6 +13,7 @@ import (
 type State struct {
 	Sources      []SourceState
 	Certificates []CertificateState
+	Orders       []OrderState
 	Backends     []BackendState
 	Budgets      []BudgetState
 }
@@ -21,12 +22,23 @@ type State struct {
 type SourceState struct {
 	Name                    string
 	Hosts, Routes, Problems int
+	Degraded                bool
+	// Silence is the time since the last contact.
+	Silence time.Duration
 }
 
 // CertificateState is a certificate that is served. A host may have several.
 type CertificateState struct {
 	Host     string
 	NotAfter time.Time
+}
+
+// OrderState is a name whose certificate is automatic. A host may have several.
+type OrderState struct {
+	Host string
+	// Missing is set while the name has no valid certificate from its CA.
+	Missing  bool
+	Failures int
 }
 
 // BackendState is one set of upstreams, with its counts since it was made.
@@ -58,6 +70,7 @@ type stateCollector struct {
 	detail func() route.Detail
 
 	hosts, routes, problems, expiry, used, limit  *prometheus.Desc
+	degraded, silence, missing, failures          *prometheus.Desc
 	upstreams, healthy, inFlight, retries, errors *prometheus.Desc
 
 	// mu makes scrapes take turns, so that the tally never sees counts go back.
@@ -71,6 +84,10 @@ func newStateCollector(state func() State, detail func() route.Detail) *stateCol
 	c.routes = c.add("sluice_source_routes", "Routes that a source has sent.", "source")
 	c.problems = c.add("sluice_source_problems", "Problems in what a source has sent.", "source")
 	c.expiry = c.add("sluice_certificate_expiry_timestamp_seconds", "When the first of a host's certificates expires.", "host")
+	c.degraded = c.add("sluice_source_degraded", "1 while a source cannot be reached or trusted, and its last known state is served.", "source")
+	c.silence = c.add("sluice_source_last_contact_age_seconds", "Time since a source was last known to be reachable, or else since the start.", "source")
+	c.missing = c.add("sluice_automatic_certificates_missing", "Names of a host that have no valid certificate from their CA.", "host")
+	c.failures = c.add("sluice_automatic_certificate_failures", "Orders for a host's names that have failed since the last that succeeded.", "host")
 	c.used = c.add("sluice_budget_used_bytes", "What is taken of a process-wide budget.", "budget")
 	c.limit = c.add("sluice_budget_limit_bytes", "The size of a process-wide budget.", "budget")
 	c.upstreams = c.add("sluice_upstreams", "Upstream addresses, healthy or not.", "namespace", "host", "backend")
@@ -89,7 +106,10 @@ func (c *stateCollector) Collect(metrics chan<- prometheus.Metric) {
 		s.gauge(c.hosts, int64(source.Hosts), source.Name)
 		s.gauge(c.routes, int64(source.Routes), source.Name)
 		s.gauge(c.problems, int64(source.Problems), source.Name)
+		s.gauge(c.degraded, oneIf(source.Degraded), source.Name)
+		s.gauge(c.silence, int64(source.Silence.Seconds()), source.Name)
 	}
+	c.collectOrders(s, state.Orders, detail)
 	for _, budget := range state.Budgets {
 		s.gauge(c.used, budget.Used, budget.Name)
 		s.gauge(c.limit, budget.Limit, budget.Name)
@@ -104,6 +124,26 @@ func (c *stateCollector) Collect(metrics chan<- prometheus.Metric) {
 		} else {
 			s.counter(c.errors, total, key.backend.values(key.kind)...)
 		}
+	}
+}
+
+func oneIf(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func (c *stateCollector) collectOrders(s scrape, orders []OrderState, detail route.Detail) {
+	missing, failures := map[string]int64{}, map[string]int64{}
+	for _, order := range orders {
+		host := Labels{Host: order.Host}.at(detail).Host
+		missing[host] += oneIf(order.Missing)
+		failures[host] += int64(order.Failures)
+	}
+	for host := range missing {
+		s.gauge(c.missing, missing[host], host)
+		s.gauge(c.failures, failures[host], host)
 	}
 }
 

@@ -57,6 +57,9 @@ func (c *ServerConn) Serve(h exchange.Handler, meter Meter) {
 // CloseIfIdle does nothing: only its two ends know when a connection is idle.
 func (*ServerConn) CloseIfIdle() {}
 
+// InFlight counts the connection itself.
+func (*ServerConn) InFlight() int64 { return 1 }
+
 // Cancel gives up the connection to the upstream. Any goroutine may call it.
 func (c *ServerConn) Cancel() {
 	c.mu.Lock()

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/sluice/sluice/proxy/internal/wire"
@@ -48,4 +49,10 @@ func (bl *Balancer) Stats() Stats {
 		stats.Members = append(stats.Members, MemberStats{c.endpoint.address, c.usable(), c.inFlight.Load()})
 	}
 	return stats
+}
+
+// Available reports whether a request would be tried, or would at least wait for a name to resolve.
+func (bl *Balancer) Available() bool {
+	g := bl.group.Load()
+	return len(g.pending) > 0 || slices.ContainsFunc(g.choices, func(c choice) bool { return filter{desperate: true}.admits(c.member) })
 }

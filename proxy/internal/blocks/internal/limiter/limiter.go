@@ -25,11 +25,14 @@ const (
 // shrinkEvery is how often a shard that has grown tries to give memory back.
 const shrinkEvery = time.Minute
 
+// maxInterval keeps times from overflowing.
+const maxInterval = 100 * 365 * 24 * time.Hour
+
 // Limiter is safe for concurrent use.
 type Limiter struct {
 	interval time.Duration
-	// slack is how far a bucket may be from full, and still hold a token.
-	slack  time.Duration
+	// refill is how long an empty bucket takes to fill.
+	refill time.Duration
 	shards [shardCount]shard
 }
 
@@ -51,25 +54,35 @@ type bucket struct {
 
 // New returns a limiter whose buckets hold burst tokens, and gain one in each interval.
 func New(interval time.Duration, burst int) *Limiter {
-	return &Limiter{interval: interval, slack: time.Duration(burst-1) * interval}
+	return &Limiter{interval: interval, refill: time.Duration(burst) * interval}
 }
 
 // Take takes a token and returns zero, or else returns the time until there is
 // one. The key is a hash that clients cannot predict, and now is [monotonic.Now].
-func (l *Limiter) Take(key uint64, now time.Duration) (wait time.Duration) {
+//
+// The rate and the burst are divided by shares, but a bucket holds at least one
+// token. The time to fill it stays the same, so shares may change between calls.
+func (l *Limiter) Take(key uint64, now time.Duration, shares int) (wait time.Duration) {
+	interval := l.interval
+	if shares > 1 {
+		interval *= min(time.Duration(shares), maxInterval/interval)
+	}
+	// slack is how far a bucket may be from full, and still hold a token.
+	slack := max(l.refill-interval, 0)
+
 	s := &l.shards[key%shardCount]
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.now = max(s.now, now)
 
 	b := s.bucketFor(key)
-	if wait := b.fullAt - s.now - l.slack; wait > 0 {
+	if wait := b.fullAt - s.now - slack; wait > 0 {
 		return wait
 	}
 	if b.key != key || b.fullAt < s.now {
 		*b = bucket{key, s.now}
 	}
-	b.fullAt += l.interval
+	b.fullAt += interval
 	return 0
 }
 

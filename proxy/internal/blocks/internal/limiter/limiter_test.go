@@ -48,7 +48,7 @@ func TestEachKeyHasATokenBucketWhileTheTableGrowsAndShrinks(t *testing.T) {
 			l.shrink(now)
 		}
 		key := keys[random.IntN(1+random.IntN(len(keys)))]
-		admitted := l.Take(key, now) == 0
+		admitted := l.Take(key, now, 1) == 0
 		if admitted != models[key].AllowN(time.Unix(0, int64(now)), 1) {
 			require.Fail(t, "the limiter and its model differ", "at step %d", step)
 		}
@@ -61,10 +61,10 @@ func TestEachKeyHasATokenBucketWhileTheTableGrowsAndShrinks(t *testing.T) {
 
 func TestTheWaitIsExact(t *testing.T) {
 	l, _ := open(t, time.Minute, 1)
-	require.Zero(t, l.Take(0, time.Second))
-	assert.Equal(t, time.Minute, l.Take(0, time.Second))
-	assert.Equal(t, time.Nanosecond, l.Take(0, time.Second+time.Minute-1))
-	assert.Zero(t, l.Take(0, time.Second+time.Minute))
+	require.Zero(t, l.Take(0, time.Second, 1))
+	assert.Equal(t, time.Minute, l.Take(0, time.Second, 1))
+	assert.Equal(t, time.Nanosecond, l.Take(0, time.Second+time.Minute-1, 1))
+	assert.Zero(t, l.Take(0, time.Second+time.Minute, 1))
 }
 
 func TestAFloodOfKeysIsBoundedAndFreesNobody(t *testing.T) {
@@ -72,16 +72,16 @@ func TestAFloodOfKeysIsBoundedAndFreesNobody(t *testing.T) {
 		l, random := open(t, time.Hour, burst)
 		limited := random.Uint64()
 		for range burst {
-			require.Zero(t, l.Take(limited, 1))
+			require.Zero(t, l.Take(limited, 1, 1))
 		}
 		admitted := 0
 		for i := range 2 * capacity {
-			if l.Take(random.Uint64(), time.Duration(2+i)) == 0 {
+			if l.Take(random.Uint64(), time.Duration(2+i), 1) == 0 {
 				admitted++
 			}
 		}
 		assert.Equal(t, capacity, l.size())
-		assert.Positive(t, l.Take(limited, time.Second))
+		assert.Positive(t, l.Take(limited, time.Second, 1))
 		if burst > 1 {
 			assert.Equal(t, 2*capacity, admitted, "keys with tokens left make room for new ones")
 		}
@@ -98,7 +98,7 @@ func TestConcurrentCallersWithStaleClocksShareOneBurst(t *testing.T) {
 	for caller := range 4 {
 		callers.Go(func() {
 			for i := range 25 {
-				if l.Take(7, time.Duration(1000-caller-i)) == 0 {
+				if l.Take(7, time.Duration(1000-caller-i), 1) == 0 {
 					admitted.Add(1)
 				}
 			}
@@ -106,5 +106,30 @@ func TestConcurrentCallersWithStaleClocksShareOneBurst(t *testing.T) {
 	}
 	callers.Wait()
 	assert.EqualValues(t, 100, admitted.Load())
-	assert.Positive(t, l.Take(7, 1000))
+	assert.Positive(t, l.Take(7, 1000, 1))
+}
+
+func TestSharesDivideTheRateAndTheBurst(t *testing.T) {
+	l, _ := open(t, time.Second, 12)
+	drain := func(key uint64, now time.Duration, shares int) (admitted int, wait time.Duration) {
+		for ; ; admitted++ {
+			if wait = l.Take(key, now, shares); wait > 0 {
+				return admitted, wait
+			}
+		}
+	}
+	for shares, burst := range map[int]int{0: 12, 1: 12, 3: 4, 5: 2, 200: 1} {
+		admitted, _ := drain(uint64(shares), time.Hour, shares)
+		assert.Equal(t, burst, admitted, "%d shares", shares)
+	}
+	_, wait := drain(3, time.Hour, 3)
+	assert.Equal(t, 3*time.Second, wait)
+	admitted, _ := drain(3, time.Hour, 1)
+	assert.Zero(t, admitted, "an empty bucket stays empty when replicas leave")
+	admitted, _ = drain(3, time.Hour+6*time.Second, 2)
+	assert.Equal(t, 3, admitted)
+
+	yearly, _ := open(t, 366*24*time.Hour, 1)
+	require.Zero(t, yearly.Take(1, time.Hour, 1000))
+	assert.Positive(t, yearly.Take(1, 2*time.Hour, 1000), "no overflow")
 }

@@ -1,0 +1,224 @@
+package proxy
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/router"
+)
+
+// Explain says what would serve a request from a client that is no trusted proxy.
+// It runs no block and counts nothing. A URL without a port means the server's own
+// addresses, and one without a scheme HTTPS if its host has a certificate.
+func (p *Proxy) Explain(method, url string, header http.Header) (report.Explanation, error) {
+	q, err := parseQuestion(method, url, header)
+	if err != nil {
+		return report.Explanation{}, err
+	}
+	s, entrance := p.entranceFor(&q)
+	r := rehearsal{snapshot: s, entrance: entrance, hostname: q.name}
+	r.Losers = []report.Loser{}
+	if entrance == nil {
+		r.Outcome = "refused: no listener has that scheme and port"
+	} else {
+		q.scheme = cmp.Or(q.scheme, entrance.transport)
+		r.connect(&q)
+		r.Outcome += fmt.Sprintf(" (listener %s %s)", entrance.transport, entrance.bound)
+	}
+	r.URL = string(cmp.Or(q.scheme, route.HTTP)) + "://" + q.authority + q.target
+	r.addLostHosts()
+	return r.Explanation, nil
+}
+
+// rehearsal passes a request through a listener's own routing, with stand-ins
+// for the locations, and writes down where it went.
+type rehearsal struct {
+	report.Explanation
+
+	snapshot *snapshot
+	entrance *entrance
+	hostname string
+	// visited holds the hosts that had the request. The last is site's.
+	visited []*host
+	site    route.Site
+	// location is the one that took it.
+	location *route.Location
+}
+
+func (r *rehearsal) connect(q *question) {
+	t, peer := r.entrance.table, &exchange.Peer{}
+	secure := r.entrance.transport == route.HTTPS
+	if secure {
+		peer.TLS, peer.ServerName = &tls.ConnectionState{Version: tls.VersionTLS13}, q.name
+	}
+	switch named := t.serverNames.Find([]byte(q.name)); {
+	case t.tcp != nil:
+		r.hostname = t.tcp.spec.Name
+		r.forwardTCP(t.tcp)
+	case secure && q.scheme == route.HTTP:
+		r.Status, r.Outcome = http.StatusBadRequest, "400: this port speaks HTTPS"
+	case !secure && q.scheme != route.HTTP:
+		r.Outcome = "refused: this port speaks plain HTTP"
+	case named.forwardsTCP():
+		r.forwardTCP(named)
+	default:
+		ex := exchange.New(exchange.NoClient{}, peer)
+		defer ex.Recycle()
+		q.fill(&ex.Request)
+		ex.Run(exchange.HandlerFunc(r.handle))
+		r.conclude(ex)
+	}
+}
+
+func (r *rehearsal) forwardTCP(h *host) {
+	r.visit(h)
+	if h.fault != nil {
+		r.Outcome = "the connection is reset: " + r.Host.Fault
+		return
+	}
+	r.arrive(&h.spec.Locations[0])
+	if r.Outcome = r.destination(); r.Status != 0 {
+		r.Status, r.Outcome = 0, "the connection is reset: "+cmp.Or(r.location.Fault, noUpstream)
+	} else {
+		r.Outcome = "the connection is " + r.Outcome
+	}
+}
+
+// handle runs a copy of the table that has stand-ins for the hosts which the request can reach.
+func (r *rehearsal) handle(ex *exchange.Exchange) error {
+	r.hostname, r.Path = string(ex.Request.Hostname), string(ex.Request.Path)
+	t := *r.entrance.table
+	first, fallback := t.hosts.Find(ex.Request.Hostname), t.hosts.Any()
+	t.hosts = router.Hosts[host]{}
+	if fallback != nil {
+		t.hosts.Add(route.AnyHost, r.standIn(fallback, ex))
+	}
+	if first != fallback {
+		t.hosts.Add(r.hostname, r.standIn(first, ex))
+	}
+	return t.Handle(ex)
+}
+
+// standIn returns a host that routes as h does, but whose locations only take note.
+func (r *rehearsal) standIn(h *host, ex *exchange.Exchange) *host {
+	standIn := *h
+	standIn.locations = router.Locations[location]{}
+	if ex.Peer.TLS != nil {
+		standIn.security.clientCAs = nil // the client is taken to have its certificate
+	}
+	for i := range h.spec.Locations {
+		spec := &h.spec.Locations[i]
+		l := &location{observer: h.observer, handler: exchange.HandlerFunc(func(*exchange.Exchange) error {
+			r.location = spec
+			return nil
+		})}
+		// A location that does not compile has put its host at fault, and so is not reached.
+		if pattern, err := spec.Path.Parse(); err == nil {
+			_ = standIn.locations.Add(pattern, spec.Match, l)
+		}
+	}
+	return &standIn
+}
+
+// conclude reads from the exchange how far it got. Routing leaves the observer of its last host there.
+func (r *rehearsal) conclude(ex *exchange.Exchange) {
+	hosts := &r.entrance.table.hosts
+	if ex.Observer != nil {
+		first := hosts.Find(ex.Request.Hostname)
+		r.visit(first)
+		if ex.Observer != exchange.Observer(first.observer) {
+			r.addLostLocations(&ex.Request, nil)
+			r.visit(hosts.Any())
+		}
+	}
+	r.Status = ex.Response.Status
+	switch failure := ex.Failure; {
+	case r.location != nil:
+		r.arrive(r.location)
+		r.addCaptures(ex.Request.Captures)
+		r.addLostLocations(&ex.Request, r.location)
+		if r.Outcome = r.destination(); r.site.Host.TLS.ClientAuth != nil && !r.site.Host.TLS.ClientAuth.Optional {
+			r.Outcome += ", for a client with an accepted certificate"
+		}
+	case r.Status == http.StatusPermanentRedirect:
+		r.Outcome = fmt.Sprintf("308: redirected to %s", ex.Response.Header.Get("Location"))
+	case failure == nil:
+		r.Outcome = fmt.Sprintf("%d: Sluice answers the challenge of a CA", r.Status)
+	case failure == errNoRoute && r.Host == nil:
+		r.Outcome = "404: no host matches"
+	case failure == errNoRoute:
+		r.addLostLocations(&ex.Request, nil)
+		r.Outcome = "404: no location matches"
+	default:
+		r.Outcome = fmt.Sprintf("%d: %v", r.Status, failure)
+	}
+}
+
+// visit notes that h has the request, under the best of its names.
+func (r *rehearsal) visit(h *host) {
+	r.visited = append(r.visited, h)
+	for _, site := range r.fittingSites() {
+		if r.snapshot.hostOf(site) == h {
+			r.site, r.Host = site, new(r.snapshot.describeHost(site))
+			return
+		}
+	}
+}
+
+func (r *rehearsal) arrive(l *route.Location) {
+	r.location, r.Location = l, new(r.snapshot.describeLocation(r.site, l))
+}
+
+func (r *rehearsal) addCaptures(captures []exchange.Capture) {
+	r.Captures = map[string]string{}
+	for _, c := range captures {
+		r.Captures[c.Name] = string(c.Value)
+	}
+}
+
+const noUpstream = "no upstream is available"
+
+// destination says what becomes of a request that the location's blocks let pass.
+func (r *rehearsal) destination() string {
+	l := r.Location
+	if l.Fault != "" {
+		r.Status = http.StatusServiceUnavailable
+		return "503: " + l.Fault
+	}
+	if i := slices.IndexFunc(l.Blocks, func(b report.Block) bool {
+		return b.Name == "redirect" || b.Name == "respond" || b.Name == "oauth2" && len(l.Backends) == 0
+	}); i >= 0 {
+		return "answered by the block " + l.Blocks[i].Name
+	}
+	all, healthy, available := 0, 0, false
+	for _, backend := range l.Backends {
+		balancer := r.snapshot.balancers[route.BackendID(backend.ID)]
+		if balancer == nil || backend.Weight == 0 {
+			continue
+		}
+		available = available || balancer.Available()
+		for _, u := range backend.Upstreams {
+			if all++; u.Healthy {
+				healthy++
+			}
+		}
+	}
+	switch {
+	case !available:
+		r.Status = http.StatusServiceUnavailable
+		return "503: " + noUpstream
+	case all == 0:
+		return "forwarded once the names of its upstreams resolve"
+	case healthy < all:
+		return fmt.Sprintf("forwarded, with %d of %d upstreams healthy", healthy, all)
+	case all == 1:
+		return "forwarded to 1 upstream"
+	}
+	return fmt.Sprintf("forwarded to %d upstreams", all)
+}

@@ -1,0 +1,64 @@
+package proxy
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/report"
+)
+
+// Stats returns this replica's traffic over the last window, of 1 s to 5 min. It fails while metrics are off.
+func (p *Proxy) Stats(window time.Duration) (report.Stats, error) {
+	stats, err := p.observer.Stats(window)
+	if err == nil {
+		stats.InFlight = p.InFlight()
+	}
+	return stats, err
+}
+
+// InFlight returns how many requests and TCP connections are being served. It
+// asks every connection, so that requests need share no counter.
+func (p *Proxy) InFlight() (n int64) {
+	for _, l := range p.active.all() {
+		l.each(func(c *connection) { n += c.inFlight() })
+	}
+	return n
+}
+
+func (c *connection) inFlight() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if front, ok := c.front.(interface{ InFlight() int64 }); ok {
+		return front.InFlight()
+	}
+	return 0
+}
+
+// activeListeners are those that accept connections, or still drain them.
+type activeListeners struct {
+	mu  sync.Mutex
+	set map[*listener]bool
+}
+
+func (a *activeListeners) add(l *listener) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.set == nil {
+		a.set = map[*listener]bool{}
+	}
+	a.set[l] = true
+}
+
+func (a *activeListeners) remove(l *listener) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.set, l)
+}
+
+func (a *activeListeners) all() []*listener {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Collect(maps.Keys(a.set))
+}
