@@ -7,36 +7,18 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/test/e2e/testbed"
 	"github.com/sluice/sluice/test/internal/harness"
 	"github.com/sluice/sluice/test/internal/testca"
 	"github.com/sluice/sluice/test/internal/wire"
 )
-
-// startDatabase runs a server until the test ends. A failed test shows its output.
-func startDatabase(t *testing.T, command ...string) {
-	t.Helper()
-	var output strings.Builder
-	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), &output, &output
-	// A server that is killed leaves its shared memory behind.
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, wire.Patience
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Wait() // it reports the interruption
-		if t.Failed() {
-			t.Log(output.String())
-		}
-	})
-}
 
 // runSession feeds input to a program, and returns all that it printed.
 func runSession(t *testing.T, input string, command ...string) (string, error) {
@@ -67,34 +49,18 @@ func portOf(t *testing.T, address string) string {
 	return port
 }
 
-// postgresCommand runs a server program under another user id, because it refuses that of root.
-func postgresCommand(t *testing.T, program string, args ...string) []string {
-	t.Helper()
-	paths, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + program) // Debian keeps them off PATH
-	if len(paths) > 0 {
-		program = paths[len(paths)-1]
-	}
-	return append([]string{"unshare", "--user", "--map-user=nobody", program}, args...)
-}
-
 func TestPsqlWorksThroughTCP(t *testing.T) {
 	t.Parallel()
 	s, ca := harness.New(t), testca.New(t)
-	data, server, front := t.TempDir(), harness.ReserveAddress(t), harness.ReserveAddress(t)
-	requireSession(t, "", postgresCommand(t, "initdb", "--no-sync", "--no-locale", "--auth=trust", "--username=app", data)...)
 	identity := ca.Issue("127.0.0.1")
-	require.NoError(t, os.WriteFile(filepath.Join(data, "server.crt"), []byte(identity.PEM), 0o600))
-	require.NoError(t, os.WriteFile(filepath.Join(data, "server.key"), []byte(identity.Key), 0o600))
+	s.WriteFile("server.pem", identity.PEM+identity.Key)
 	s.WriteFile("ca.pem", ca.PEM)
-	startDatabase(t, postgresCommand(t, "postgres", "-D", data, "-h", "127.0.0.1", "-p", portOf(t, server), "-k", "", "-F", "--ssl=on")...)
+	server := testbed.StartPostgres(t, "--ssl=on", "--ssl_cert_file="+s.Path("server.pem"), "--ssl_key_file="+s.Path("server.pem")).Address
+	front := harness.ReserveAddress(t)
 	psql := func(address, mode string) []string {
 		return []string{"psql", "-XqAt", "-v", "ON_ERROR_STOP=1",
 			fmt.Sprintf("postgresql://app@%s/postgres?sslmode=%s&sslrootcert=%s", address, mode, s.Path("ca.pem"))}
 	}
-	harness.Await(t, "PostgreSQL is ready", func() bool {
-		_, err := runSession(t, "SELECT 1", psql(server, "disable")...)
-		return err == nil
-	})
 	s.Start(harness.Block(`tcp "postgres"`, harness.Set("listen", front), `balance = "round_robin"`,
 		fmt.Sprintf("upstream %q {}", harness.ReserveAddress(t)), fmt.Sprintf("upstream %q {}", server)))
 
@@ -113,15 +79,10 @@ func TestPsqlWorksThroughTCP(t *testing.T) {
 func TestRedisCLIWorksThroughTCP(t *testing.T) {
 	t.Parallel()
 	s, ca := harness.New(t), testca.New(t)
-	server, front := harness.ReserveAddress(t), harness.ReserveAddress(t)
-	startDatabase(t, "redis-server", "--bind", "127.0.0.1", "--port", portOf(t, server), "--save", "")
+	server, front := testbed.StartRedis(t).Address, harness.ReserveAddress(t)
 	cli := func(address string, args ...string) []string {
 		return append([]string{"redis-cli", "-h", "127.0.0.1", "-p", portOf(t, address)}, args...)
 	}
-	harness.Await(t, "Redis is ready", func() bool {
-		output, _ := runSession(t, "", cli(server, "PING")...)
-		return output == "PONG\n"
-	})
 	identity, upstream := ca.Issue("redis.test"), fmt.Sprintf("upstream %q {}", server)
 	s.WriteFile("ca.pem", ca.PEM)
 	s.WriteFile("redis.pem", identity.PEM+identity.Key)
