@@ -110,6 +110,10 @@ func (c *connection) handshake(t *table) (_ *host, ok bool) {
 	case err == nil:
 		c.peer.TLS = c.conn.TLS()
 		c.peer.ServerName = serverName(c.peer.TLS.ServerName, c.conn.LocalAddr())
+		if c.peer.TLS.NegotiatedProtocol == challengeProtocol {
+			c.conn.Close()
+			return nil, false
+		}
 	default:
 		l.log.Debug("TLS handshake failed", "client", c.peer.IP, "error", err)
 		// Conn is set only if the very first bytes were not TLS.

@@ -55,7 +55,11 @@ func newListener(b binding, socket *net.TCPListener, log *slog.Logger, unrouted 
 }
 
 func (l *listener) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-	h := l.table.Load().serverNames.Find([]byte(serverName(hello.ServerName, hello.Conn.LocalAddr())))
+	t, name := l.table.Load(), serverName(hello.ServerName, hello.Conn.LocalAddr())
+	if config := t.challengeConfig(hello, name); config != nil {
+		return config, nil
+	}
+	h := t.serverNames.Find([]byte(name))
 	switch {
 	case h == nil:
 		return l.tls, nil

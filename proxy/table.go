@@ -30,6 +30,7 @@ type table struct {
 	hasTCP, hasPassthrough, hasClientAuth bool
 
 	fallback  func() (*tls.Certificate, error)
+	issuer    Issuer // nil without automatic certificates
 	server    *route.Server
 	httpsPort string // with its colon, or empty for 443
 	synced    *atomic.Bool
@@ -52,7 +53,7 @@ func (t *table) add(name string, h *host, transport route.Transport) {
 
 func (t *table) certificate(serverName string) (*tls.Certificate, error) {
 	if h := t.serverNames.Find([]byte(serverName)); h != nil && h.certificate != nil {
-		return h.certificate, nil
+		return cmp.Or(t.issued(h, serverName), h.certificate), nil
 	}
 	return t.fallback()
 }
@@ -60,6 +61,9 @@ func (t *table) certificate(serverName string) (*tls.Certificate, error) {
 // Handle implements [exchange.Handler].
 func (t *table) Handle(ex *exchange.Exchange) error {
 	forward(ex, t.server.TrustedProxies)
+	if t.issuer != nil && ex.Peer.TLS == nil && t.answerChallenge(ex) {
+		return nil
+	}
 	h := t.hosts.Find(ex.Request.Hostname)
 	switch {
 	case t.hasTCP && t.serverNames.Find(ex.Request.Hostname).forwardsTCP():
