@@ -9,11 +9,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/klog/v2"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/localcopy"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/sources"
 	"github.com/sluice/sluice/sources/kubernetes/internal/cluster"
@@ -34,30 +36,45 @@ type Source struct {
 	options    translate.Options
 	log        *slog.Logger
 	contact    sources.Contact
+
+	copy     *localcopy.Copy[contents]
+	patience time.Duration
+	// copied is when the local copy was saved, once that is served.
+	copied atomic.Pointer[time.Time]
 }
 
 var _ sources.Source = (*Source)(nil)
 
 // New finds the cluster and its credentials, and sends no request yet. It also
 // makes log the logger of client-go, which has one for the whole process.
-func New(cfg config.Kubernetes, log *slog.Logger) (*Source, error) {
+// The source keeps a local copy at copyPath, unless that is empty.
+func New(cfg config.Kubernetes, copyPath string, log *slog.Logger) (*Source, error) {
 	klog.SetSlogLogger(log)
 	client, err := cluster.Connect(cfg.Kubeconfig)
 	if err != nil {
 		return nil, fmt.Errorf("kubernetes: %w", err)
 	}
 	options := translate.Options{IngressClass: cfg.IngressClass, ExternalNames: cfg.ExternalNames}
-	return &Source{client: client, namespaces: cfg.Namespaces, options: options, log: log}, nil
+	return &Source{
+		client: client, namespaces: cfg.Namespaces, options: options, log: log,
+		copy: localcopy.New[contents](copyPath, log), patience: localcopy.Patience,
+	}, nil
 }
 
 // Name implements [sources.Source].
 func (*Source) Name() route.Source { return route.Kubernetes }
 
 // LastContact implements [sources.Source]. An open watch is contact.
-func (s *Source) LastContact() time.Time { return s.contact.Last() }
+func (s *Source) LastContact() time.Time {
+	last := s.contact.Last()
+	if copied := s.copied.Load(); last.IsZero() && copied != nil {
+		return *copied
+	}
+	return last
+}
 
-// Run implements [sources.Source]. It publishes nothing until every kind of
-// object has been listed: a part of the cluster would give wrong answers.
+// Run implements [sources.Source]. Until every kind of object has been listed, it
+// publishes nothing or the local copy: a part of the cluster would give wrong answers.
 func (s *Source) Run(ctx context.Context, publish sources.Publish) error {
 	mirror, err := cluster.NewMirror(s.client, s.namespaces)
 	if err != nil {
@@ -67,16 +84,24 @@ func (s *Source) Run(ctx context.Context, publish sources.Publish) error {
 	// client-go abandons a list when ctx ends, so that list must not read the process's logger.
 	logger := klog.Background()
 	group.Go(func() { mirror.Run(klog.NewContext(ctx, logger)) })
-	if s.awaitSync(ctx, mirror) {
-		s.follow(ctx, mirror.Changed(), func() route.State { return s.state(mirror) }, publish)
+	group.Go(func() { s.copy.Run(ctx) })
+	if saved := s.awaitSync(ctx, mirror); ctx.Err() == nil {
+		s.follow(ctx, mirror.Changed(), func() route.State {
+			if pending := mirror.Pending(); len(pending) > 0 {
+				return s.state(*saved, orUnlisted(mirror.Failures(), pending))
+			}
+			saved = nil
+			return s.liveState(mirror)
+		}, publish)
 	}
 	group.Wait()
 	return nil
 }
 
-// awaitSync reports false if ctx ends first. It logs each reason for the wait,
-// because until the first state there is nothing to attach a problem to.
-func (s *Source) awaitSync(ctx context.Context, mirror *cluster.Mirror) bool {
+// awaitSync returns the local copy if its patience ends first. It logs each reason
+// for the wait, because until the first state there is nothing to attach a problem to.
+func (s *Source) awaitSync(ctx context.Context, mirror *cluster.Mirror) *translate.Objects {
+	impatient := time.After(s.patience)
 	reminder := time.NewTicker(remindEvery)
 	defer reminder.Stop()
 	var logged []string
@@ -84,14 +109,16 @@ func (s *Source) awaitSync(ctx context.Context, mirror *cluster.Mirror) bool {
 		var reasons []string
 		select {
 		case <-ctx.Done():
-			return false
+			return nil
+		case <-impatient:
+			if saved := s.loadCopy(); saved != nil {
+				return saved
+			}
+			continue
 		case <-mirror.Changed():
 			reasons = mirror.Failures()
 		case <-reminder.C:
-			reasons, logged = mirror.Failures(), nil
-			if len(reasons) == 0 {
-				reasons = []string{"has not finished listing " + strings.Join(mirror.Pending(), ", ")}
-			}
+			reasons, logged = orUnlisted(mirror.Failures(), mirror.Pending()), nil
 		}
 		for _, reason := range reasons {
 			if !slices.Contains(logged, reason) {
@@ -100,7 +127,15 @@ func (s *Source) awaitSync(ctx context.Context, mirror *cluster.Mirror) bool {
 		}
 		logged = reasons
 	}
-	return true
+	return nil
+}
+
+// orUnlisted gives a reason for a sync that is not done, though nothing has failed.
+func orUnlisted(failures, pending []string) []string {
+	if len(failures) == 0 {
+		return []string{"has not finished listing " + strings.Join(pending, ", ")}
+	}
+	return failures
 }
 
 // follow publishes the current state, now and after each event that changes it.
@@ -134,11 +169,20 @@ func (s *Source) follow(ctx context.Context, events <-chan struct{}, current fun
 	}
 }
 
-func (s *Source) state(mirror *cluster.Mirror) route.State {
-	state := translate.Routes(mirror.Objects(), s.options)
-	state.Degraded = len(mirror.Failures()) > 0
-	s.contact.Set(!state.Degraded)
-	for _, failure := range mirror.Failures() {
+// liveState also saves the objects of a synced mirror, unless some may be out of date.
+func (s *Source) liveState(mirror *cluster.Mirror) route.State {
+	objects, failures := mirror.Objects(), mirror.Failures()
+	s.contact.Set(len(failures) == 0)
+	if len(failures) == 0 {
+		s.saveCopy(objects)
+	}
+	return s.state(objects, failures)
+}
+
+func (s *Source) state(objects translate.Objects, failures []string) route.State {
+	state := translate.Routes(objects, s.options)
+	state.Degraded = len(failures) > 0
+	for _, failure := range failures {
 		state.Problems = append(state.Problems, route.Problem{
 			Origin:  "API server " + s.client.Server,
 			Message: "the last known routes stay in use, because the API server " + failure,

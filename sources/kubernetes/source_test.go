@@ -1,10 +1,12 @@
 package kubernetes_test
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,6 +27,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // run is a running source. Each call of publish waits until the test takes the state.
 type run struct {
 	t      *testing.T
+	source *kubernetes.Source
+	stop   func()
 	states chan route.State
 	lines  logLines
 }
@@ -40,22 +44,31 @@ func (l logLines) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func start(t *testing.T, cfg config.Kubernetes) *run {
+func start(t *testing.T, cfg config.Kubernetes) *run { return startWithCopy(t, cfg, "", time.Hour) }
+
+// startWithCopy starts a source that serves the copy at copyPath if it has not synced after wait.
+func startWithCopy(t *testing.T, cfg config.Kubernetes, copyPath string, wait time.Duration) *run {
 	r := &run{t: t, states: make(chan route.State), lines: make(logLines, 100)}
 	cfg.IngressClass = "sluice"
-	source, err := kubernetes.New(cfg, slog.New(slog.NewTextHandler(r.lines, nil)))
+	source, err := kubernetes.New(cfg, copyPath, slog.New(slog.NewTextHandler(r.lines, nil)))
 	require.NoError(t, err)
+	source.SetPatience(wait)
+	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
-		ended <- source.Run(t.Context(), func(state route.State) error {
+		ended <- source.Run(ctx, func(state route.State) error {
 			select {
 			case r.states <- state:
-			case <-t.Context().Done():
+			case <-ctx.Done():
 			}
 			return nil
 		})
 	}()
-	t.Cleanup(func() { assert.NoError(t, receive(t, ended)) })
+	r.source, r.stop = source, sync.OnceFunc(func() {
+		cancel()
+		assert.NoError(t, receive(t, ended))
+	})
+	t.Cleanup(r.stop)
 	return r
 }
 
@@ -210,7 +223,7 @@ func TestNoClusterIsAClearError(t *testing.T) {
 		writeFile(t, ""):             "selects no cluster",
 		writeFile(t, "clusters: [{"): "cannot be used",
 	} {
-		_, err := kubernetes.New(config.Kubernetes{Kubeconfig: kubeconfig}, slog.New(slog.DiscardHandler))
+		_, err := kubernetes.New(config.Kubernetes{Kubeconfig: kubeconfig}, "", slog.New(slog.DiscardHandler))
 		assert.ErrorContains(t, err, want)
 	}
 }
