@@ -26,8 +26,8 @@ type backendPlace struct {
 
 // id is the same from one load to the next. Hosts may share a name if they
 // listen apart, so their addresses are part of it.
-func (p backendPlace) id() route.BackendID {
-	id := route.File.String() + ":" + p.host.Name
+func (p backendPlace) id(source route.Source) route.BackendID {
+	id := source.String() + ":" + p.host.Name
 	if len(p.host.Listen) > 0 && p.host.Transport() != route.RawTCP {
 		id += "@" + strings.Join(slices.Sorted(slices.Values(p.host.Listen)), ",")
 	}
@@ -46,9 +46,10 @@ func (d decoder) backends(p backendPlace, shared *route.Backend, s section) {
 		return
 	}
 	d.checkHashKey(p.host, shared, s)
+	id := p.id(d.source)
 	if !slices.ContainsFunc(s.blocks, func(b *hcl.Block) bool { return b.Type == "group" }) {
-		p.location.Backend = p.id()
-		p.all[p.id()] = d.backend(p.host, shared, s)
+		p.location.Backend = id
+		p.all[id] = d.backend(p.host, shared, s)
 		return
 	}
 	clean, total := d.checkpoint(), 0
@@ -58,7 +59,7 @@ func (d decoder) backends(p backendPlace, shared *route.Backend, s section) {
 			continue
 		}
 		name, backend := block.Labels[0], *shared
-		split := route.Split{Name: name, Backend: p.id() + route.BackendID(" #"+name)}
+		split := route.Split{Name: name, Backend: id + route.BackendID(" #"+name)}
 		if slices.ContainsFunc(p.location.Splits, func(other route.Split) bool { return other.Name == name }) {
 			d.errorf(block.DefRange, "there is a group %q here already: rename one", name)
 		}
@@ -110,6 +111,7 @@ func (d decoder) upstream(host *route.Host, block *hcl.Block) (upstream route.Up
 		d.errorf(block.DefRange, "%v", err)
 		upstream.Weight = 1
 	}
+	d.checkSocket(block.Labels[0], block.DefRange)
 	s := d.decode(block, nil, &upstream)
 	if !clean() {
 		return upstream, false

@@ -41,6 +41,9 @@ func (d decoder) buildingBlocks(written *hcl.Blocks) []route.Block {
 			if caller, ok := settings.(route.ServiceCaller); ok && clean() && caller.ServiceTLS() != nil {
 				d.blame(s.nested["tls"], memoized(d.upstreamTLS, *caller.ServiceTLS(), checkUpstreamTLS))
 			}
+			if mirror, ok := settings.(*route.Mirror); ok {
+				d.checkSocket(mirror.Upstream, s.where("upstream"))
+			}
 			blocks = append(blocks, route.Block{Name: kind.Name, Priority: order.Priority, Settings: settings})
 		}
 	}

@@ -2,6 +2,9 @@
 // of the process. A configuration loads whole or not at all, and whatever would
 // have no effect is refused.
 //
+// It also reads the HCL that arrives through the API, labels and annotations,
+// which is [Untrusted], and redacts its secrets.
+//
 // One decoder fills every struct from its `setting` tags, as package route
 // describes them, so a new building block needs no change here. The further
 // option "secret" keeps a value out of error messages, as "file" does too.
@@ -36,6 +39,15 @@ type Config struct {
 	Inputs *Inputs
 }
 
+// Defaults returns the configuration of a process that has no file.
+func Defaults() *Config {
+	return &Config{
+		State:  route.State{Server: route.NewServer(), Backends: map[route.BackendID]*route.Backend{}},
+		Store:  defaultStore(defaultStateDir()),
+		Inputs: newReader().inputs,
+	}
+}
+
 // NeedsRestart names the settings that differ in next and cannot change while Sluice runs.
 func (c *Config) NeedsRestart(next *Config) []string {
 	var names []string
@@ -47,6 +59,7 @@ func (c *Config) NeedsRestart(next *Config) []string {
 	note("admin", (c.Admin == nil) != (next.Admin == nil))
 	if c.Admin != nil && next.Admin != nil {
 		note("admin.listen", c.Admin.Listen != next.Admin.Listen)
+		note("admin.advertise", c.Admin.Advertise != next.Admin.Advertise)
 	}
 	note("logging.format", c.Logging.Format != next.Logging.Format)
 	note("kubernetes.enabled", (c.Kubernetes == nil) != (next.Kubernetes == nil))
@@ -55,6 +68,23 @@ func (c *Config) NeedsRestart(next *Config) []string {
 		note("kubernetes.namespaces", !slices.Equal(a.Namespaces, b.Namespaces))
 		note("kubernetes.kubeconfig", a.Kubeconfig != b.Kubeconfig)
 		note("kubernetes.external_names", a.ExternalNames != b.ExternalNames)
+	}
+	note("store.url", c.Store.Explicit != next.Store.Explicit || c.Store.Explicit && c.Store.URL != next.Store.URL)
+	note("store.state_dir", c.Store.StateDir != next.Store.StateDir)
+	note("lets_encrypt.enabled", (c.LetsEncrypt == nil) != (next.LetsEncrypt == nil))
+	if a, b := c.LetsEncrypt, next.LetsEncrypt; a != nil && b != nil {
+		note("lets_encrypt.email", a.Email != b.Email)
+		note("lets_encrypt.staging", a.Staging != b.Staging)
+		note("lets_encrypt.directory", a.Staging == b.Staging && a.Directory != b.Directory)
+		note("lets_encrypt.ca_file", a.CA != b.CA)
+		note("lets_encrypt.eab_key_id", a.EABKeyID != b.EABKeyID)
+		note("lets_encrypt.eab_key", a.EABKey != b.EABKey)
+	}
+	note("docker.enabled", (c.Docker == nil) != (next.Docker == nil))
+	if a, b := c.Docker, next.Docker; a != nil && b != nil {
+		note("docker.endpoint", a.Endpoint != b.Endpoint)
+		note("docker.mode", a.Mode != b.Mode)
+		note("docker.keep_stopped", a.KeepStopped != b.KeepStopped)
 	}
 	return names
 }
@@ -92,14 +122,21 @@ func (a *Admin) Validate() error {
 	if err := route.CheckListenAddress("listen", a.Listen); err != nil {
 		return err
 	}
-	if strings.ContainsFunc(a.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return &route.SettingError{Setting: "token", Reason: "is sent in a header, so it can hold only visible ASCII characters and no space"}
-	}
-	if a.Token == "" && !isLoopback(a.Listen) {
-		return &route.SettingError{
-			Setting: "listen",
-			Reason:  strconv.Quote(a.Listen) + ` can be reached from other machines: set a token, or use a loopback address such as "127.0.0.1:7555"`,
-		}
+	const inHeader = "is sent in a header, so it can hold only visible ASCII characters and no space"
+	invisible := func(r rune) bool { return r <= ' ' || r > '~' }
+	switch advertised := bindingOf(a.Advertise); {
+	case strings.ContainsFunc(a.Token, invisible):
+		return invalid("token", inHeader)
+	case strings.ContainsFunc(a.ReadToken, invisible):
+		return invalid("read_token", inHeader)
+	case a.ReadToken != "" && a.Token == "":
+		return invalid("read_token", "has no effect while anyone may write: set token too")
+	case a.ReadToken != "" && a.ReadToken == a.Token:
+		return invalid("read_token", "is the same as token, and so could write too: choose another")
+	case a.Token == "" && !isLoopback(a.Listen):
+		return invalid("listen", strconv.Quote(a.Listen)+` can be reached from other machines: set a token, or use a loopback address such as "127.0.0.1:7555"`)
+	case a.Advertise != "" && (route.CheckListenAddress("advertise", a.Advertise) != nil || advertised.host == "" || advertised.port == 0):
+		return invalid("advertise", `must be the host and port at which other replicas reach this one, such as "10.0.0.5:7555", not `+strconv.Quote(a.Advertise))
 	}
 	return nil
 }
@@ -108,6 +145,10 @@ func isLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
 	ip, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
+}
+
+func isNamespace(name string) bool {
+	return regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`).MatchString(name)
 }
 
 // Kubernetes holds the settings of the ingress controller.
@@ -128,9 +169,8 @@ func (k *Kubernetes) Validate() error {
 	if !regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$`).MatchString(k.IngressClass) {
 		return &route.SettingError{Setting: "ingress_class", Reason: `must be a name of lower-case letters, digits, "-" and ".", not ` + strconv.Quote(k.IngressClass)}
 	}
-	label := regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 	for _, namespace := range k.Namespaces {
-		if !label.MatchString(namespace) {
+		if !isNamespace(namespace) {
 			return &route.SettingError{Setting: "namespaces", Reason: `must hold names of lower-case letters, digits and "-", not ` + strconv.Quote(namespace)}
 		}
 	}

@@ -26,9 +26,16 @@ type decoder struct {
 
 // scope is all that HCL can reach outside itself.
 type scope struct {
-	dir   string
-	files *reader
-	eval  *hcl.EvalContext
+	dir string
+	// files is nil for untrusted text.
+	files       *reader
+	eval        *hcl.EvalContext
+	source      route.Source
+	letsEncrypt *LetsEncrypt
+	// patternSize is how much of maxPatternSize is used up.
+	patternSize int
+	// resolved, if set, collects the edits that would make every value literal.
+	resolved *[]edit
 }
 
 func newScope(filename string, files *reader) *scope {
@@ -38,6 +45,9 @@ func newScope(filename string, files *reader) *scope {
 }
 
 func (s *scope) readFile(name string) (string, error) {
+	if s.untrusted() {
+		return "", errors.New(`only the configuration file can name a file: give the text itself, or let "sluice apply -f" put it in`)
+	}
 	path := relativeTo(s.dir, name)
 	text, err := s.files.read(path)
 	if err != nil {
@@ -71,6 +81,7 @@ type field struct {
 	index                  int
 	name                   string
 	required, file, secret bool
+	isMap                  bool
 	// block is the struct that a nested block fills, and nil for an attribute.
 	block reflect.Type
 }
@@ -86,6 +97,7 @@ func fieldsOf(t reflect.Type) []field {
 		has := func(option string) bool { return slices.Contains(options[1:], option) }
 		f := field{index: i, name: options[0], required: has("required"), file: has("file"), secret: has("secret")}
 		inner := t.Field(i).Type
+		f.isMap = inner.Kind() == reflect.Map
 		if inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()
 		}
@@ -218,10 +230,15 @@ func (d decoder) schema(others []hcl.BlockHeaderSchema, targets []any) *hcl.Body
 func (d decoder) content(block *hcl.Block, schema *hcl.BodySchema) *hcl.BodyContent {
 	content, diagnostics := block.Body.Content(schema)
 	for _, diagnostic := range diagnostics {
-		if strings.HasPrefix(diagnostic.Summary, "Unsupported") && diagnostic.Subject != nil {
-			name := d.text(*diagnostic.Subject)
+		unknown := strings.HasPrefix(diagnostic.Summary, "Unsupported") || diagnostic.Summary == "Extraneous JSON object property"
+		if unknown && diagnostic.Subject != nil {
+			name := strings.Trim(d.text(*diagnostic.Subject), `"`)
 			if unsupported(block.Type, name) {
 				d.errorf(*diagnostic.Subject, "%s is not supported by this version of Sluice: remove it", name)
+				continue
+			}
+			if name == "host" && block.Type == "host" {
+				d.errorf(*diagnostic.Subject, `a host cannot hold a host: give only what stands between the braces of host "…" { … }`)
 				continue
 			}
 			if !strings.Contains(diagnostic.Detail, "Did you mean") {

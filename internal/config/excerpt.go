@@ -75,7 +75,7 @@ func publicNames() map[string]bool {
 		}
 	}
 	for _, settings := range []any{
-		topSettings{}, route.Server{}, Logging{}, Admin{}, Kubernetes{}, switchSetting{},
+		topSettings{}, route.Server{}, Logging{}, Admin{}, Kubernetes{}, Store{}, LetsEncrypt{}, Docker{}, switchSetting{},
 		hostSettings{}, locationSettings{}, route.Backend{}, route.Upstream{}, prioritySetting{},
 		accessLogSetting{}, route.Metrics{}, route.TLSOptions{}, route.Split{}, route.TCP{}, tcpPortSettings{}, tcpHostSettings{},
 	} {

@@ -36,10 +36,20 @@ func (d decoder) host(block *hcl.Block, backends map[route.BackendID]*route.Back
 	nested := append(withBuildingBlocks("location", "path"), hcl.BlockHeaderSchema{Type: "tcp"})
 	s := d.decode(block, nested, &settings, &options)
 	host := &route.Host{Origin: origin(s.at), Listen: settings.Listen, Locked: settings.Locked, TLS: options}
+	confinement := d.checkpoint()
+	if d.checkConfined(s); !confinement() {
+		return writtenHost{host, s, false}
+	}
 	if clean() {
 		d.nameHost(host, block.Labels[0], settings.Aliases, s)
 		d.checkListen(host.Listen, s)
 		host.Certificate = d.chooseCertificate(settings, s)
+		if clean() && (settings.TLS || !s.has("tls")) && !d.passesThrough(s.blocks) {
+			d.warnings = append(d.warnings, d.letsEncrypt.Certify(host)...)
+		}
+		if settings.TLS && host.Certificate == nil {
+			d.errorf(s.where("tls"), "tls = true needs a certificate: %s", d.certificateRemedy(host))
+		}
 		d.checkTLSOptions(host, s)
 	}
 	sound := clean()
@@ -121,14 +131,22 @@ func (d decoder) chooseCertificate(settings hostSettings, s section) *route.Cert
 		}
 		certificate = &route.Certificate{}
 	}
-	switch {
-	case !s.has("tls"):
-	case settings.TLS && certificate == nil:
-		d.errorf(s.where("tls"), "tls = true needs a certificate: add a certificate block, or self_signed = true")
-	case !settings.TLS && certificate != nil:
+	if s.has("tls") && !settings.TLS && certificate != nil {
 		d.errorf(s.where("tls"), "tls = false leaves the host's certificate unused: remove one of them")
 	}
 	return certificate
+}
+
+// certificateRemedy says how a host that has no certificate can get one.
+func (d decoder) certificateRemedy(host *route.Host) string {
+	const own = "add a certificate block, or self_signed = true"
+	if d.letsEncrypt == nil {
+		return own + ", or switch lets_encrypt on"
+	}
+	if err := d.letsEncrypt.CanIssue(host.Name); err != nil {
+		return own + "; it gets no automatic one, because " + err.Error()
+	}
+	return "remove it, or what turns the host's TLS off"
 }
 
 type loadedCertificate struct {
@@ -169,7 +187,7 @@ func (d decoder) checkCertificate(host *route.Host, s section) {
 func (d decoder) checkTLSOptions(host *route.Host, s section) {
 	for _, name := range []string{"min_tls_version", "hsts", "client_auth"} {
 		if s.has(name) && host.Certificate == nil {
-			d.errorf(s.where(name), "%s has no effect, because Sluice makes no handshake for this host: add a certificate block, or self_signed = true", name)
+			d.errorf(s.where(name), "%s has no effect, because Sluice makes no handshake for this host: %s", name, d.certificateRemedy(host))
 		}
 	}
 	if auth := host.TLS.ClientAuth; auth != nil {

@@ -25,9 +25,16 @@ func (l *loader) planListeners() {
 // dropUnusedDefaults spares a user without root the ports 80 and 443 where nothing is served on them.
 func (l *loader) dropUnusedDefaults(hosts []writtenHost) {
 	server, written := l.config.State.Server, l.sections["server"]
-	needsHTTP, needsHTTPS := l.config.Kubernetes != nil, l.config.Kubernetes != nil
-	if needsHTTP && server.HTTPAddress == "" && server.HTTPSAddress == "" {
-		l.errorf(l.sections["kubernetes"].at, "Ingresses are served on http_address and https_address, but both are switched off at %s: set one", origin(written.at))
+	needsHTTP := l.expectsHosts() || l.config.LetsEncrypt != nil // a CA sends its challenges to both
+	needsHTTPS := needsHTTP
+	if server.HTTPAddress == "" && server.HTTPSAddress == "" {
+		const format = "%s are served on http_address and https_address, but both are switched off at %s: set one"
+		if l.config.Kubernetes != nil {
+			l.errorf(l.sections["kubernetes"].at, format, "Ingresses", origin(written.at))
+		}
+		if l.config.Docker != nil {
+			l.errorf(l.sections["docker"].at, format, "containers", origin(written.at))
+		}
 	}
 	for _, host := range hosts {
 		if len(host.Listen) > 0 {

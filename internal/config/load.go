@@ -6,37 +6,56 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-
-	"github.com/sluice/sluice/internal/route"
 )
 
 const maxIncludeDepth = 16
 
 // Load reads the file at path and all that it includes. Any error is an [*Error].
 func Load(path string) (*Config, error) {
-	files := newReader()
-	l := &loader{
-		report: &report{sources: map[string]string{}},
-		files:  files,
-		memo:   newMemo(),
-		config: &Config{
-			State:  route.State{Server: route.NewServer(), Backends: map[route.BackendID]*route.Backend{}},
-			Inputs: files.inputs,
-		},
-		loaded:   map[string]bool{},
-		sections: map[string]section{},
-	}
-	whole := hcl.Range{Filename: path}
+	l, whole := newLoader(), hcl.Range{Filename: path}
 	l.loadFile(filepath.Clean(path), whole, 0)
+	// Hosts come last, as they depend on lets_encrypt wherever it is written.
+	for _, top := range l.blocks {
+		if len(top.block.Labels) == 0 {
+			l.loadSection(top.decoder, top.block)
+		}
+	}
+	for _, top := range l.blocks {
+		top.letsEncrypt = l.config.LetsEncrypt
+		switch top.block.Type {
+		case "host":
+			l.addHost(top.host(top.block, l.config.State.Backends))
+		case "tcp":
+			l.addHost(top.tcpByPort(top.block, l.config.State.Backends))
+		}
+	}
 	l.planListeners()
 	if len(l.faults) > 0 {
-		return nil, l.asError(files.inputs)
+		return nil, l.asError(l.files.inputs)
 	}
-	if len(l.hosts) == 0 && l.config.Kubernetes == nil {
-		l.warnf(whole, "there is nothing to serve: add a host block or a kubernetes block")
+	if len(l.hosts) == 0 && !l.expectsHosts() {
+		l.warnf(whole, "there is nothing to serve: add a host block, a docker or kubernetes block, or a store and an admin block")
 	}
 	l.config.State.Problems = l.warnings
 	return l.config, nil
+}
+
+func newLoader() *loader {
+	l := &loader{report: newReport(), files: newReader(), memo: newMemo(), config: Defaults(), loaded: map[string]bool{}, sections: map[string]section{}}
+	l.config.Inputs = l.files.inputs
+	return l
+}
+
+// expectsHosts reports whether the configuration asks for hosts from another source.
+func (l *loader) expectsHosts() bool {
+	_, hasStore := l.sections["store"]
+	return l.config.Kubernetes != nil || l.config.Docker != nil || hasStore && l.config.Admin != nil
+}
+
+// topBlock is a block at the top of a file, with the decoder of that file.
+type topBlock struct {
+	decoder
+	block *hcl.Block
 }
 
 // loader gathers one configuration from its files.
@@ -49,6 +68,7 @@ type loader struct {
 	loaded map[string]bool
 	// sections holds the blocks that a configuration has at most once, by type.
 	sections map[string]section
+	blocks   []topBlock
 	hosts    []writtenHost
 }
 
@@ -70,16 +90,21 @@ func topBlocks() []hcl.BlockHeaderSchema {
 		{Type: "host", LabelNames: []string{"name"}},
 		{Type: "tcp", LabelNames: []string{"name"}},
 		{Type: "server"}, {Type: "logging"}, {Type: "metrics"}, {Type: "admin"}, {Type: "kubernetes"},
+		{Type: "store"}, {Type: "lets_encrypt"}, {Type: "docker"},
 	}
 }
 
-// loadFile takes a file once, however many patterns and links lead to it.
 func (l *loader) loadFile(path string, namedAt hcl.Range, depth int) {
 	text, err := l.files.read(path)
 	if err != nil {
 		l.errorf(namedAt, "cannot read %q: %v", path, err)
 		return
 	}
+	l.loadText(path, text, namedAt, depth)
+}
+
+// loadText takes a file once, however many patterns and links lead to it.
+func (l *loader) loadText(path, text string, namedAt hcl.Range, depth int) {
 	identity := realPath(path)
 	if l.loaded[identity] {
 		return
@@ -97,7 +122,7 @@ func (l *loader) loadFile(path string, namedAt hcl.Range, depth int) {
 	var top topSettings
 	s := d.decode(&hcl.Block{Type: topLevel, Body: body, DefRange: hcl.Range{Filename: path}}, topBlocks(), &top)
 	for _, block := range s.blocks {
-		l.loadBlock(d, block)
+		l.blocks = append(l.blocks, topBlock{d, block})
 	}
 	for _, pattern := range top.Include {
 		l.include(d.dir, pattern, s.where("include"), depth+1)
@@ -115,17 +140,6 @@ func (l *loader) include(dir, pattern string, at hcl.Range, depth int) {
 	}
 	for _, path := range paths {
 		l.loadFile(path, at, depth)
-	}
-}
-
-func (l *loader) loadBlock(d decoder, block *hcl.Block) {
-	switch block.Type {
-	case "host":
-		l.addHost(d.host(block, l.config.State.Backends))
-	case "tcp":
-		l.addHost(d.tcpByPort(block, l.config.State.Backends))
-	default:
-		l.loadSection(d, block)
 	}
 }
 
@@ -155,6 +169,12 @@ func (l *loader) loadSection(d decoder, block *hcl.Block) {
 		s = d.decode(block, nil, l.config.Admin)
 	case "kubernetes":
 		l.config.Kubernetes, s = d.kubernetes(block)
+	case "store":
+		l.config.Store, s = d.store(block)
+	case "lets_encrypt":
+		l.config.LetsEncrypt, s = d.letsEncryptBlock(block)
+	case "docker":
+		l.config.Docker, s = d.docker(block)
 	}
 	l.sections[block.Type] = s
 }

@@ -145,7 +145,7 @@ kubernetes {
 		}},
 	}, config.State)
 	assert.Equal(t, Logging{slog.LevelDebug, "json"}, config.Logging)
-	assert.Equal(t, &Admin{"127.0.0.1:7555", "s3cret"}, config.Admin)
+	assert.Equal(t, &Admin{Listen: "127.0.0.1:7555", Token: "s3cret"}, config.Admin)
 	assert.Equal(t, &Kubernetes{"sluice", []string{"a", "b"}, absolute("etc/kube.yaml"), true}, config.Kubernetes)
 }
 

@@ -19,8 +19,12 @@ type locationSettings struct {
 func (d decoder) locations(host *route.Host, blocks hcl.Blocks, at hcl.Range, hostClean bool, backends map[route.BackendID]*route.Backend) {
 	claimed := map[string]route.Location{}
 	for _, block := range blocks {
+		if !d.weighPattern(block.Labels[0], block.DefRange) {
+			return
+		}
 		clean := d.checkpoint()
-		location, s := d.location(host, block, backends)
+		location, backend, s := d.locationSettings(block)
+		d.backends(backendPlace{host, &location, backends}, backend, s)
 		if clean() && hostClean {
 			d.checkAnswer(host, location, s)
 		}
@@ -43,7 +47,8 @@ func (d decoder) locations(host *route.Host, blocks hcl.Blocks, at hcl.Range, ho
 	d.addOwnedPaths(host, blocks, at)
 }
 
-func (d decoder) location(host *route.Host, block *hcl.Block, backends map[route.BackendID]*route.Backend) (route.Location, section) {
+// locationSettings decodes all of a location but its upstreams and groups, which it leaves in the section.
+func (d decoder) locationSettings(block *hcl.Block) (route.Location, *route.Backend, section) {
 	var settings locationSettings
 	backend := route.NewBackend()
 	s := d.decode(block, append(withBuildingBlocks("group", "name"), upstreamHeader()), &settings, backend)
@@ -56,8 +61,7 @@ func (d decoder) location(host *route.Host, block *hcl.Block, backends map[route
 		Retry:    settings.Retry,
 		Sticky:   settings.Sticky,
 	}
-	d.backends(backendPlace{host, &location, backends}, backend, s)
-	return location, s
+	return location, backend, s
 }
 
 // checkAnswer makes sure that exactly one thing answers a location's requests.

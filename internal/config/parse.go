@@ -17,19 +17,31 @@ const (
 
 // parse returns the body of a file, or nil after reporting why it has none.
 func (r *report) parse(filename, text string) hcl.Body {
-	// Heredocs would keep the CR of a CRLF, and a comment would run on past a lone CR.
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, byteOrderMark))
-	if offset, fault := encodingFault(text); fault != "" {
-		r.errorf(hcl.Range{Filename: filename, Start: hcl.Pos{Line: 1 + strings.Count(text[:offset], "\n")}}, "%s", fault)
+	source, ok := r.admit(filename, text)
+	if !ok {
 		return nil
 	}
-	r.sources[filename] = text
-	source := []byte(text)
 	if at, tooDeep := nestsTooDeep(filename, source); tooDeep {
 		r.errorf(at, "brackets and blocks can nest at most %d deep", maxNesting)
 		return nil
 	}
-	file, diagnostics := hclsyntax.ParseConfig(source, filename, hcl.InitialPos)
+	return r.accept(hclsyntax.ParseConfig(source, filename, hcl.InitialPos))
+}
+
+// admit returns text as a parser should see it, unless it is not UTF-8.
+func (r *report) admit(filename, text string) (source []byte, ok bool) {
+	// Heredocs would keep the CR of a CRLF, and a comment would run on past a lone CR.
+	text = strings.ReplaceAll(strings.ReplaceAll(strings.TrimPrefix(text, byteOrderMark), "\r\n", "\n"), "\r", "\n")
+	if offset, fault := encodingFault(text); fault != "" {
+		r.errorf(hcl.Range{Filename: filename, Start: hcl.Pos{Line: 1 + strings.Count(text[:offset], "\n")}}, "%s", fault)
+		return nil, false
+	}
+	r.sources[filename] = text
+	return []byte(text), true
+}
+
+// accept returns the body that a parser made, or nil after reporting its complaints.
+func (r *report) accept(file *hcl.File, diagnostics hcl.Diagnostics) hcl.Body {
 	reported := map[int]bool{}
 	for _, diagnostic := range diagnostics {
 		// Further complaints about one line only follow from the first.

@@ -19,7 +19,7 @@ const maxErrorsShown = 100
 type Error struct {
 	// First is the first fault, in one line.
 	First route.Problem
-	// Inputs is what the load read or missed; a change to it may mend the fault.
+	// Inputs is what the load read or missed; a change to it may mend the fault. It is nil for untrusted text.
 	Inputs *Inputs
 	text   string
 }
@@ -32,6 +32,8 @@ type report struct {
 	faults   []fault
 	warnings []route.Problem
 }
+
+func newReport() *report { return &report{sources: map[string]string{}} }
 
 type fault struct {
 	at      hcl.Range
@@ -88,7 +90,7 @@ func (r *report) asError(inputs *Inputs) *Error {
 			err.First = problem
 		}
 		lines = append(lines, problem.Origin+": "+problem.Message)
-		if source := excerpt(r.sources[f.at.Filename], f.at.Start.Byte, public); source != "" {
+		if source := excerpt(r.sources[f.at.Filename], f.at.Start.Byte, public); source != "" && f.at.Start.Line > 0 {
 			lines = append(lines, fmt.Sprintf("%6d | %s", f.at.Start.Line, source))
 		}
 	}

@@ -56,6 +56,17 @@ func (d decoder) tcpByPort(block *hcl.Block, backends map[route.BackendID]*route
 	return writtenHost{host, s, clean()}
 }
 
+// passesThrough looks ahead for a tcp block that leaves TLS to the upstream. Its faults are reported when it is decoded.
+func (d decoder) passesThrough(blocks hcl.Blocks) bool {
+	var settings tcpHostSettings
+	if i := slices.IndexFunc(blocks, func(b *hcl.Block) bool { return b.Type == "tcp" }); i >= 0 {
+		quiet := *d.scope
+		quiet.resolved = nil
+		decoder{newReport(), &quiet, d.memo}.fill(blocks[i], nil, &settings)
+	}
+	return settings.Passthrough
+}
+
 // tcpByName decodes the tcp block of a host, whose own section is hostSection.
 func (d decoder) tcpByName(host *route.Host, block *hcl.Block, hostSection section, backends map[route.BackendID]*route.Backend) {
 	var settings tcpHostSettings

@@ -9,7 +9,7 @@ import (
 // to Sluice's language but not to this version.
 func unsupported(within, name string) bool {
 	names := map[string]string{
-		topLevel:     "store lets_encrypt docker ingress_builder hub node account",
+		topLevel:     "ingress_builder hub node account",
 		"kubernetes": "publish_service publish_address reserve_hosts write_status compatibility nginx_configmap",
 	}
 	return slices.Contains(strings.Fields(names[within]), name)

@@ -20,8 +20,12 @@ import (
 const pemMarker = "-----BEGIN"
 
 func (d decoder) setAttribute(target reflect.Value, f field, attribute *hcl.Attribute) {
+	if d.untrusted() && !isLiteral(attribute.Expr) {
+		d.errorf(attribute.Range, "%s: %s", f.name, onlyLiterals)
+		return
+	}
 	// HCL's own message speaks of variables, which this language does not have.
-	if len(attribute.Expr.Variables()) > 0 {
+	if !d.untrusted() && len(attribute.Expr.Variables()) > 0 {
 		d.errorf(attribute.Range, `%s: put text in double quotes, write "$${" for a literal "${", and read the environment with env("NAME")`, f.name)
 		return
 	}
@@ -29,24 +33,38 @@ func (d decoder) setAttribute(target reflect.Value, f field, attribute *hcl.Attr
 		d.errorf(attribute.Range, "%s: the number is out of range", f.name)
 		return
 	}
+	clean := d.checkpoint()
 	value, diagnostics := attribute.Expr.Value(d.eval)
 	for _, diagnostic := range diagnostics {
+		if d.untrusted() {
+			diagnostic.Subject = nil // only the attribute's own line is sure to be the one that was written
+		}
 		d.add(diagnostic, attribute.Range)
 	}
-	if diagnostics.HasErrors() {
+	if clean() && d.untrusted() {
+		d.checkUntrusted(f.name, value, attribute.Range)
+	}
+	if !clean() {
 		return
 	}
+	var fileText string
 	err := setValue(target, value)
 	switch {
 	case err != nil:
 	case f.file:
-		err = d.loadText(target)
+		written := target.String()
+		if err = d.loadText(target); target.String() != written {
+			fileText = target.String()
+		}
 	case f.secret && target.Kind() == reflect.String:
 		// A secret that comes from a file ends in a line break that is no part of it.
 		target.SetString(strings.TrimRight(target.String(), "\r\n"))
 		if target.String() == "" {
 			err = errors.New("it is empty, and so would protect nothing: give it a value, or leave the setting out")
 		}
+	}
+	if err == nil {
+		err = d.noteResolved(attribute, value, fileText)
 	}
 	if err != nil {
 		d.errorf(attribute.Range, "%s: %v", f.name, err)
