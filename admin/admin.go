@@ -1,15 +1,19 @@
-// Package admin is the listener for operators and probes.
+// Package admin is the listener for operators and probes. openapi.yaml describes its API.
 package admin
 
 import (
-	"encoding/json"
-	"fmt"
+	"cmp"
 	"log/slog"
 	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/manifest"
+	"github.com/sluice/sluice/internal/manifest/routes"
+	"github.com/sluice/sluice/internal/replica"
+	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/route"
 )
 
@@ -18,81 +22,61 @@ type Proxy interface {
 	Ready() bool
 	Status() route.Status
 	Metrics() http.Handler
+	Hosts() []report.Host
+	Certificates() []report.Certificate
+	Explain(method, url string, header http.Header) (report.Explanation, error)
+	Stats(window time.Duration) (report.Stats, error)
+}
+
+// Options are the parts that a server answers from. Their owner runs them.
+type Options struct {
+	Proxy   Proxy
+	Mirror  *replica.Mirror
+	Roster  *replica.Roster
+	Version string
+	// StoreURL is shown in the status, so it must hold no password.
+	StoreURL string
+	// LetsEncrypt is nil while automatic certificates are off.
+	LetsEncrypt *config.LetsEncrypt
+	Log         *slog.Logger
 }
 
 // Server answers probes and the admin API.
 type Server struct {
-	proxy   Proxy
-	version string
-	token   atomic.Pointer[string]
-	http    http.Server
+	options   Options
+	routes    *routes.Rules
+	manifests *manifest.Registry
+	tokens    atomic.Pointer[tokens]
+	streams   chan struct{} // holds one for each open stream
+	http      http.Server
 }
 
-// New returns a server. With an empty token it trusts whoever reaches it
-// through a loopback name, so it must then listen on loopback only.
-func New(proxy Proxy, version, token string, log *slog.Logger) *Server {
-	s := &Server{proxy: proxy, version: version}
-	s.SetToken(token)
-
-	api := http.NewServeMux()
-	api.HandleFunc("GET /api/v1/status", s.status)
-	api.Handle("GET /metrics", proxy.Metrics())
-	api.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		writeError(w, http.StatusNotFound, "NOT_FOUND", fmt.Sprintf("there is no route %s %s", r.Method, r.URL.EscapedPath()))
-	})
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", s.readyz)
-	mux.Handle("/", s.guard(api))
-
+// New returns a server. Until it has a token, it answers only local clients.
+func New(options Options) *Server {
+	options.Log = cmp.Or(options.Log, slog.Default())
+	s := &Server{options: options, routes: routes.New(options.Proxy, options.LetsEncrypt), streams: make(chan struct{}, maxStreams)}
+	s.manifests = manifest.NewRegistry(options.Mirror, s.routes.Kind())
+	s.SetTokens("", "")
 	s.http = http.Server{
-		Handler:           mux,
+		Handler:           s.handler(),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
+		WriteTimeout:      2 * time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ErrorLog:          slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
 	}
 	return s
 }
 
-// SetToken replaces the token.
-func (s *Server) SetToken(token string) { s.token.Store(&token) }
+// SetTokens replaces the token, and the one that may only read. Either may be empty.
+func (s *Server) SetTokens(token, readToken string) { s.tokens.Store(&tokens{token, readToken}) }
+
+// SetFileHosts tells of the configuration file's hosts, so that a write which a locked one shadows gets a warning.
+func (s *Server) SetFileHosts(hosts []*route.Host) { s.routes.SetFileHosts(hosts) }
 
 // Serve answers on l until Close, and then returns [http.ErrServerClosed].
 func (s *Server) Serve(l net.Listener) error { return s.http.Serve(l) }
 
-// Close ends the listener and its connections.
+// Close ends the listener, its connections and their streams.
 func (s *Server) Close() error { return s.http.Close() }
-
-func (s *Server) readyz(w http.ResponseWriter, _ *http.Request) {
-	if !s.proxy.Ready() {
-		http.Error(w, "not ready", http.StatusServiceUnavailable)
-		return
-	}
-	fmt.Fprintln(w, "ready")
-}
-
-func (s *Server) status(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, http.StatusOK, struct {
-		Version string `json:"version"`
-		route.Status
-	}{s.version, s.proxy.Status()})
-}
-
-func writeError(w http.ResponseWriter, status int, code, message string) {
-	type detail struct {
-		Code    string `json:"code"`
-		Message string `json:"message"`
-	}
-	writeJSON(w, status, struct {
-		Error detail `json:"error"`
-	}{detail{code, message}})
-}
-
-func writeJSON[T any](w http.ResponseWriter, status int, body T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // fails only if the client has left
-}

@@ -7,28 +7,52 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/sluice/sluice/internal/replica"
 )
 
-// guard admits the holder of the token or, where there is none, local clients.
+type tokens struct{ full, read string }
+
+// guard admits the holder of a token or, where there is none, local clients.
 func (s *Server) guard(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch token := *s.token.Load(); {
-		case token == "" && !isLocal(r):
-			writeError(w, http.StatusForbidden, "FORBIDDEN", "without a token, the admin API answers only local clients that call it localhost or a loopback address: set token in the admin block")
-		case token != "" && !bears(r, token):
-			w.Header().Set("WWW-Authenticate", `Bearer realm="sluice"`)
-			writeError(w, http.StatusUnauthorized, "UNAUTHORIZED", `send the admin token as "Authorization: Bearer TOKEN"`)
-		default:
+	return handle(func(w http.ResponseWriter, r *http.Request) error {
+		err := s.admit(r)
+		if err == nil {
 			next.ServeHTTP(w, r)
 		}
+		return err
 	})
 }
 
-func bears(r *http.Request, token string) bool {
-	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+func (s *Server) admit(r *http.Request) error {
+	tokens, given := s.tokens.Load(), bearer(r)
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	switch {
+	case matches(given, tokens.full):
+	case matches(given, tokens.read):
+		if !reads {
+			return refuse(forbidden, "this token may only read: send the admin token")
+		}
+	case reads && r.URL.EscapedPath() == replica.AskPath && s.options.Roster.Admits(given):
+	case tokens.full != "":
+		return refuse(unauthorized, `send the admin token as "Authorization: Bearer TOKEN"`)
+	case !isLocal(r):
+		return refuse(forbidden, "without a token, the admin API answers only local clients that call it localhost or a loopback address: set token in the admin block")
+	}
+	return nil
+}
+
+func bearer(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
+func matches(given, token string) bool {
 	// Digests have one length, so the time taken does not tell the token's.
-	a, b := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(token))
-	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(a[:], b[:]) == 1
+	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(token))
+	return token != "" && subtle.ConstantTimeCompare(a[:], b[:]) == 1
 }
 
 // isLocal also checks the names, because a web page can make a local browser

@@ -1,0 +1,69 @@
+package client
+
+import (
+	"github.com/sluice/sluice/internal/manifest"
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/route"
+)
+
+// What a running Sluice tells about itself.
+type (
+	// ProxyStatus holds the listeners, the sources and their conflicts.
+	ProxyStatus = route.Status
+	// Store is the state of the shared store.
+	Store = report.Store
+	// Replica is one process that shares the store.
+	Replica = report.Replica
+	// Host is a host that is being served.
+	Host = report.Host
+	// Location is a part of a host.
+	Location = report.Location
+	// Certificate is the state of one name's certificate.
+	Certificate = report.Certificate
+	// Stats is one replica's recent traffic.
+	Stats = report.Stats
+	// Explanation says what would serve a URL, and why.
+	Explanation = report.Explanation
+)
+
+// What is written to the store, and read from it.
+type (
+	// Object is a manifest.
+	Object = manifest.Object
+	// Metadata names an object.
+	Metadata = manifest.Metadata
+	// ObjectList holds the objects of one kind.
+	ObjectList = manifest.List
+	// Outcome is what a write did.
+	Outcome = manifest.Outcome
+	// Result is what became of one object.
+	Result = manifest.Result
+	// Details says what was refused, and why.
+	Details = manifest.Details
+)
+
+// Status is the state of one replica, and in short of the others.
+type Status struct {
+	Version string `json:"version"`
+	ProxyStatus
+	Store    Store     `json:"store"`
+	Replicas []Replica `json:"replicas"`
+	Warnings []string  `json:"warnings,omitempty"`
+}
+
+// List holds items, and says why some may be missing.
+type List[T any] struct {
+	Items    []T      `json:"items"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Error is the server's refusal.
+type Error struct {
+	StatusCode int `json:"-"`
+	// Code is for programs, as in "NOT_FOUND".
+	Code    string  `json:"code"`
+	Message string  `json:"message"`
+	Details Details `json:"details"`
+}
+
+func (e *Error) Error() string { return e.Code + ": " + e.Message }

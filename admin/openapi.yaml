@@ -1,0 +1,508 @@
+openapi: 3.0.3
+info:
+  title: Sluice admin API
+  version: v1
+  description: Secrets are redacted in every read. A request body holds at most 4 MiB.
+security: [{token: []}]
+paths:
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Whether the process is alive
+      security: []
+      responses:
+        "200":
+          description: It is
+          content:
+            text/plain: {schema: {type: string}}
+  /readyz:
+    get:
+      operationId: getReadiness
+      summary: Whether it should get traffic
+      security: []
+      responses:
+        "200":
+          description: It should
+          content:
+            text/plain: {schema: {type: string}}
+        "503":
+          description: It is starting or stopping
+          content:
+            text/plain: {schema: {type: string}}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Metrics for Prometheus
+      responses:
+        "200":
+          description: The metrics
+          content:
+            text/plain: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/status:
+    get:
+      operationId: getStatus
+      summary: Listeners, sources, conflicts, skipped routes, the store and the replicas
+      responses:
+        "200":
+          description: The current state
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Status"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/hosts:
+    get:
+      operationId: listHosts
+      summary: The hosts that are being served, from every source
+      responses:
+        "200":
+          description: The current state
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/HostList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/certificates:
+    get:
+      operationId: listCertificates
+      summary: The state of each name's certificate
+      responses:
+        "200":
+          description: The current state
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/CertificateList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/replicas:
+    get:
+      operationId: listReplicas
+      summary: The processes that share the store, each asked for its revision
+      responses:
+        "200":
+          description: The current state
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ReplicaList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/replica:
+    get:
+      operationId: getReplica
+      summary: This process alone, which other replicas may ask for too
+      responses:
+        "200":
+          description: The current state
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Replica"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/stats:
+    get:
+      operationId: getStats
+      summary: This replica's rates and percentiles
+      parameters:
+        - {$ref: "#/components/parameters/window"}
+      responses:
+        "200":
+          description: The traffic of the window
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Stats"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/stats/stream:
+    get:
+      operationId: streamStats
+      summary: The same, once a second
+      parameters:
+        - {$ref: "#/components/parameters/window"}
+      responses:
+        "200":
+          description: Server-sent events whose data is a Stats object
+          content:
+            text/event-stream: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/explain:
+    get:
+      operationId: explain
+      summary: What would serve a URL, and which candidates lost
+      parameters:
+        - {name: url, in: query, required: true, schema: {type: string}}
+        - {name: method, in: query, schema: {type: string, default: GET}}
+        - {name: header, in: query, description: "Name: value", schema: {type: array, items: {type: string}}}
+      responses:
+        "200":
+          description: The explanation
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Explanation"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/routes:
+    get:
+      operationId: listRoutes
+      summary: The hosts in the store
+      responses:
+        "200":
+          description: Their manifests
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/RouteList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/routes/{host}:
+    get:
+      operationId: getRoute
+      summary: One host of the store
+      parameters:
+        - {$ref: "#/components/parameters/host"}
+        - {name: format, in: query, schema: {type: string, enum: [text, manifest], default: text}}
+      responses:
+        "200":
+          description: The inside of its block in the syntax that it was written in, or its manifest
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            text/plain: {schema: {type: string}}
+            application/json: {schema: {anyOf: [{$ref: "#/components/schemas/Route"}, {$ref: "#/components/schemas/HostBlock"}]}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putRoute
+      summary: Store the inside of a host block
+      parameters:
+        - {$ref: "#/components/parameters/host"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+        - {$ref: "#/components/parameters/ifNoneMatch"}
+      requestBody:
+        required: true
+        content:
+          text/plain: {schema: {type: string}}
+          application/json: {schema: {$ref: "#/components/schemas/HostBlock"}}
+      responses:
+        "200":
+          description: It was configured or is unchanged, or this was a dry run
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        "201":
+          description: It was created
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteRoute
+      summary: Remove a host from the store
+      parameters:
+        - {$ref: "#/components/parameters/host"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: It was deleted
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/apply:
+    post:
+      operationId: apply
+      summary: Store all the manifests of the body, or none
+      parameters:
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+        - {$ref: "#/components/parameters/ifNoneMatch"}
+      requestBody:
+        required: true
+        content:
+          application/yaml: {schema: {type: string}}
+          application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Route"}, {$ref: "#/components/schemas/RouteList"}]}}
+      responses:
+        "200":
+          description: What became of each
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/openapi.json:
+    get:
+      operationId: getDescription
+      summary: This description
+      responses:
+        "200":
+          description: OpenAPI 3.0
+          content:
+            application/json: {schema: {type: object, additionalProperties: true}}
+        default: {$ref: "#/components/responses/Refusal"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: The read-only token opens GET alone.}
+  parameters:
+    host: {name: host, in: path, required: true, schema: {type: string}}
+    window: {name: window, in: query, description: A duration, schema: {type: string, default: 1m}}
+    dryRun: {name: dryRun, in: query, description: Check but do not store, schema: {type: boolean}}
+    ifMatch: {name: If-Match, in: header, description: The ETag that was read, schema: {type: string}}
+    ifNoneMatch: {name: If-None-Match, in: header, description: Only create, schema: {type: string, enum: ["*"]}}
+  responses:
+    Refusal:
+      description: The request was refused
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/Refusal"}}
+  schemas:
+    Source: {type: string, enum: [file, docker, kubernetes, store]}
+    HostBlock: {type: object, description: The inside of a host block in HCL's JSON syntax, additionalProperties: true}
+    Status:
+      type: object
+      required: [version, ready, listeners, sources, conflicts, store, replicas]
+      properties:
+        version: {type: string}
+        ready: {type: boolean}
+        listeners: {type: array, items: {$ref: "#/components/schemas/Listener"}}
+        sources: {type: array, items: {$ref: "#/components/schemas/SourceStatus"}}
+        conflicts: {type: array, items: {$ref: "#/components/schemas/Conflict"}}
+        store: {$ref: "#/components/schemas/Store"}
+        replicas: {type: array, items: {$ref: "#/components/schemas/Replica"}}
+        warnings: {type: array, items: {type: string}}
+    Listener:
+      type: object
+      required: [protocol, address]
+      properties:
+        protocol: {type: string}
+        address: {type: string}
+    SourceStatus:
+      type: object
+      required: [name, synced, degraded, hosts, problems]
+      properties:
+        name: {$ref: "#/components/schemas/Source"}
+        synced: {type: boolean}
+        degraded: {type: boolean}
+        revision: {type: integer}
+        lastContact: {type: string, format: date-time}
+        hosts: {type: integer}
+        problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
+    Problem:
+      type: object
+      required: [origin, message]
+      properties:
+        origin: {type: string}
+        message: {type: string}
+    Conflict:
+      type: object
+      required: [name, winner, loser]
+      properties:
+        name: {type: string}
+        winner: {$ref: "#/components/schemas/Claim"}
+        loser: {$ref: "#/components/schemas/Claim"}
+    Claim:
+      type: object
+      required: [source, origin]
+      properties:
+        source: {$ref: "#/components/schemas/Source"}
+        origin: {type: string}
+    Store:
+      type: object
+      required: [url, revision]
+      properties:
+        url: {type: string}
+        identity: {type: string}
+        revision: {type: integer}
+        error: {type: string}
+    Replica:
+      type: object
+      required: [id, version, started, revision, ready, inFlight]
+      properties:
+        id: {type: string}
+        version: {type: string}
+        address: {type: string}
+        started: {type: string, format: date-time}
+        revision: {type: integer}
+        ready: {type: boolean}
+        inFlight: {type: integer}
+        self: {type: boolean}
+        error: {type: string}
+    ReplicaList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Replica"}}
+        warnings: {type: array, items: {type: string}}
+    HostList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Host"}}
+    CertificateList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Certificate"}}
+    Host:
+      type: object
+      required: [name, source, origin, tls, locations]
+      properties:
+        name: {type: string}
+        aliases: {type: array, items: {type: string}}
+        source: {$ref: "#/components/schemas/Source"}
+        origin: {type: string}
+        listen: {type: array, items: {type: string}}
+        tls: {type: string}
+        tcp: {type: boolean}
+        fault: {type: string}
+        locations: {type: array, items: {$ref: "#/components/schemas/Location"}}
+    Location:
+      type: object
+      required: [name, origin, blocks, backends]
+      properties:
+        name: {type: string}
+        origin: {type: string}
+        namespace: {type: string}
+        fault: {type: string}
+        blocks: {type: array, items: {$ref: "#/components/schemas/Block"}}
+        backends: {type: array, items: {$ref: "#/components/schemas/Backend"}}
+    Block:
+      type: object
+      required: [name, priority]
+      properties:
+        name: {type: string}
+        priority: {type: integer}
+        inherited: {type: boolean}
+    Backend:
+      type: object
+      required: [id, weight, balance, upstreams]
+      properties:
+        id: {type: string}
+        group: {type: string}
+        weight: {type: integer}
+        balance: {type: string}
+        upstreams: {type: array, items: {$ref: "#/components/schemas/Upstream"}}
+    Upstream:
+      type: object
+      required: [address, healthy, inFlight]
+      properties:
+        address: {type: string}
+        healthy: {type: boolean}
+        inFlight: {type: integer}
+    Explanation:
+      type: object
+      required: [url, path, outcome, losers]
+      properties:
+        url: {type: string}
+        path: {type: string}
+        outcome: {type: string}
+        status: {type: integer}
+        host: {$ref: "#/components/schemas/Host"}
+        location: {$ref: "#/components/schemas/Location"}
+        captures: {type: object, additionalProperties: {type: string}}
+        losers: {type: array, items: {$ref: "#/components/schemas/Loser"}}
+    Loser:
+      type: object
+      required: [kind, name, source, origin, reason]
+      properties:
+        kind: {type: string}
+        name: {type: string}
+        source: {$ref: "#/components/schemas/Source"}
+        origin: {type: string}
+        reason: {type: string}
+    Certificate:
+      type: object
+      required: [name, kind, state]
+      properties:
+        name: {type: string}
+        kind: {type: string}
+        state: {type: string}
+        issuer: {type: string}
+        serial: {type: string}
+        notBefore: {type: string, format: date-time}
+        notAfter: {type: string, format: date-time}
+        nextAttempt: {type: string, format: date-time}
+        failures: {type: integer}
+        error: {type: string}
+    Stats:
+      type: object
+      required: [at, windowSeconds, inFlight, total, hosts]
+      properties:
+        at: {type: string, format: date-time}
+        windowSeconds: {type: number}
+        inFlight: {type: integer}
+        total: {$ref: "#/components/schemas/Rates"}
+        hosts: {type: array, items: {$ref: "#/components/schemas/HostRates"}}
+    Rates:
+      type: object
+      required: [requestsPerSecond, clientErrorsPerSecond, serverErrorsPerSecond, p50Millis, p90Millis, p99Millis]
+      properties:
+        requestsPerSecond: {type: number}
+        clientErrorsPerSecond: {type: number}
+        serverErrorsPerSecond: {type: number}
+        p50Millis: {type: number}
+        p90Millis: {type: number}
+        p99Millis: {type: number}
+    HostRates:
+      type: object
+      required: [host, requestsPerSecond, clientErrorsPerSecond, serverErrorsPerSecond, p50Millis, p90Millis, p99Millis]
+      properties:
+        host: {type: string}
+        requestsPerSecond: {type: number}
+        clientErrorsPerSecond: {type: number}
+        serverErrorsPerSecond: {type: number}
+        p50Millis: {type: number}
+        p90Millis: {type: number}
+        p99Millis: {type: number}
+    Route:
+      type: object
+      required: [apiVersion, kind, metadata, spec]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        spec: {$ref: "#/components/schemas/RouteSpec"}
+        status: {$ref: "#/components/schemas/RouteStatus"}
+    Metadata:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        namespace: {type: string}
+        resourceVersion: {type: string}
+    RouteSpec:
+      type: object
+      required: [hcl]
+      properties:
+        hcl: {type: string}
+    RouteStatus:
+      type: object
+      required: [state]
+      properties:
+        state: {type: string, enum: [served, pending, shadowed, invalid]}
+        problems: {type: array, items: {type: string}}
+    RouteList:
+      type: object
+      required: [apiVersion, kind, items]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string}
+        items: {type: array, items: {$ref: "#/components/schemas/Route"}}
+        warnings: {type: array, items: {type: string}}
+    Outcome:
+      type: object
+      required: [revision, results, warnings]
+      properties:
+        revision: {type: integer}
+        dryRun: {type: boolean}
+        results: {type: array, items: {$ref: "#/components/schemas/Result"}}
+        warnings: {type: array, items: {type: string}}
+    Result:
+      type: object
+      required: [kind, name, result]
+      properties:
+        kind: {type: string}
+        name: {type: string}
+        result: {type: string, enum: [created, configured, unchanged, deleted]}
+        resourceVersion: {type: string}
+    Refusal:
+      type: object
+      required: [error]
+      properties:
+        error: {$ref: "#/components/schemas/Error"}
+    Error:
+      type: object
+      required: [code, message, details]
+      properties:
+        code: {type: string}
+        message: {type: string}
+        details: {$ref: "#/components/schemas/Details"}
+    Details:
+      type: object
+      required: [reason]
+      properties:
+        document: {type: integer}
+        line: {type: integer}
+        kind: {type: string}
+        name: {type: string}
+        field: {type: string}
+        suggestion: {type: string}
+        reason: {type: string}

@@ -1,0 +1,96 @@
+package manifest
+
+import (
+	"encoding/json"
+	"strconv"
+
+	"github.com/sluice/sluice/internal/store"
+)
+
+// Definition holds the rules of a kind. Users write a Spec, the store keeps a
+// Body, and a read adds a Status. Only fields with a json tag may be written.
+// A rule refuses with an [*Error]; any other error counts as [Invalid].
+type Definition[Spec, Body, Status any] struct {
+	Name   string
+	Stored store.Kind[Body]
+	// ParseName returns the one spelling under which an object is stored.
+	ParseName func(string) (string, error)
+	// Admit checks one object by itself, and returns what to store, with the fields that it assigns.
+	Admit func(*Plan, Input[Spec, Body]) (Body, error)
+	// Review checks objects against each other, once the plan holds all of a
+	// request. It runs whichever kinds that is for, so it can protect an object in use.
+	Review func(*Plan) error
+	// View returns what a read shows of a body: nothing secret.
+	View func(Body) (namespace string, spec Spec)
+	// Observe is called once per read, and returns the status of each object.
+	Observe func() func(name string, version store.Revision, body Body) Status
+}
+
+// Input is an object that is being written.
+type Input[Spec, Body any] struct {
+	Metadata Metadata
+	Spec     Spec
+	// Current is nil for a new object.
+	Current *Body
+	// Pinned says that the writer has named the version which it read, and that Current is that.
+	Pinned bool
+}
+
+// Kind is a [Definition] without its types.
+type Kind struct {
+	name, stored string
+	parseName    func(string) (string, error)
+	admit        func(p *Plan, o Object, current store.Document, pinned bool) (store.Write, error)
+	review       func(*Plan) error
+	reader       func() func(store.Document) (Object, error)
+}
+
+// Kind returns the definition for a [Registry].
+func (d Definition[Spec, Body, Status]) Kind() Kind {
+	return Kind{name: d.Name, stored: d.Stored.Name, parseName: d.ParseName, admit: d.admit, review: d.Review, reader: d.reader}
+}
+
+func (d Definition[Spec, Body, Status]) admit(p *Plan, o Object, current store.Document, pinned bool) (store.Write, error) {
+	in := Input[Spec, Body]{Metadata: o.Metadata, Pinned: pinned}
+	if len(o.Spec) == 0 || string(o.Spec) == "null" {
+		return store.Write{}, Errorf(Invalid, "spec", "it is required")
+	}
+	if err := decodeStrictly(o.Spec, "spec", &in.Spec); err != nil {
+		return store.Write{}, err
+	}
+	if current.Version != 0 {
+		body, err := d.Stored.Decode(current)
+		if err != nil {
+			return store.Write{}, err
+		}
+		in.Current = &body
+	}
+	body, err := d.Admit(p, in)
+	if err != nil {
+		return store.Write{}, err
+	}
+	return d.Stored.Put(current, body)
+}
+
+func (d Definition[Spec, Body, Status]) reader() func(store.Document) (Object, error) {
+	statusOf := d.Observe()
+	return func(document store.Document) (Object, error) {
+		body, err := d.Stored.Decode(document)
+		if err != nil {
+			return Object{}, err
+		}
+		namespace, spec := d.View(body)
+		o := Object{APIVersion: APIVersion, Kind: d.Name, Metadata: Metadata{document.Name, namespace, versionText(document.Version)}}
+		if o.Spec, err = json.Marshal(spec); err == nil {
+			o.Status, err = json.Marshal(statusOf(document.Name, document.Version, body))
+		}
+		return o, err
+	}
+}
+
+func versionText(version store.Revision) string {
+	if version == 0 {
+		return ""
+	}
+	return strconv.FormatUint(uint64(version), 10)
+}

@@ -1,0 +1,121 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// document is one of a text's documents, as JSON.
+type document struct {
+	line int
+	data json.RawMessage
+}
+
+// Text returns a file's text without its byte order mark, which may also be that of UTF-16.
+func Text(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(data) {
+		return nil, Errorf(Invalid, "", "the text is not UTF-8: save it in that encoding")
+	}
+	return data, nil
+}
+
+// Parse reads YAML or JSON documents, each a manifest or a list of them. It checks all but their specs.
+func Parse(data []byte) ([]Object, error) {
+	data, err := Text(data)
+	if err != nil {
+		return nil, err
+	}
+	documents, err := splitJSON(data)
+	if err != nil {
+		// YAML may open with a bracket too, and may hold JSON between its "---" lines.
+		if documents, err = splitYAML(data); err != nil {
+			return nil, err
+		}
+	}
+	var objects []Object
+	for _, d := range documents {
+		for _, item := range unlist(d.data) {
+			at := Position{len(objects) + 1, d.line}
+			object, err := parseObject(item)
+			if err != nil {
+				err.Details.Position = at
+				return nil, err
+			}
+			object.Position = at
+			objects = append(objects, object)
+		}
+	}
+	return objects, nil
+}
+
+// splitJSON exists because YAML refuses some JSON, such as surrogate pairs and a stream of values.
+func splitJSON(data []byte) (documents []document, _ error) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	for line, counted := 1, 0; ; {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		start := int(decoder.InputOffset()) - len(value)
+		line, counted = line+bytes.Count(data[counted:start], []byte("\n")), start
+		documents = append(documents, document{line, value})
+	}
+}
+
+// unlist returns the items of an array or a [List], nothing for an empty document, and any other as it is.
+func unlist(data json.RawMessage) (items []json.RawMessage) {
+	if json.Unmarshal(data, &items) == nil {
+		return items
+	}
+	var list struct {
+		APIVersion string            `json:"apiVersion"`
+		Kind       string            `json:"kind"`
+		Items      []json.RawMessage `json:"items"`
+		Warnings   []string          `json:"warnings"`
+	}
+	if decodeStrictly(data, "", &list) == nil && list.APIVersion == APIVersion && list.Kind == "List" {
+		return list.Items
+	}
+	return []json.RawMessage{data}
+}
+
+// kubernetesVersion matches "v1", "apps/v1" and "example.io/v1beta1".
+var kubernetesVersion = regexp.MustCompile(`^(v1|[a-z0-9.-]+/v\d+((alpha|beta)\d+)?)$`)
+
+func parseObject(data json.RawMessage) (object Object, _ *Error) {
+	if data[0] != '{' {
+		return object, Errorf(Invalid, "", "a manifest is a mapping with apiVersion, kind, metadata and spec")
+	}
+	// What the object is comes first: the fields of a foreign one are beside the point.
+	_ = json.Unmarshal(data, &object) // the strict pass reports the rest
+	group, _, _ := strings.Cut(object.APIVersion, "/")
+	switch ours := group == "styrmin" || group == "datasance.com" || nearest(group, []string{"sluice"}) != ""; {
+	case !ours && kubernetesVersion.MatchString(object.APIVersion):
+		return object, Errorf(Invalid, "", "this is a Kubernetes object (%.80s %.80s): give it to kubectl; Sluice's manifests have apiVersion %s", object.APIVersion, object.Kind, APIVersion)
+	case slices.Contains(MissingKinds(), object.Kind):
+		return object, Missing(object.Kind)
+	}
+	switch err := decodeStrictly(data, "", &object); {
+	case err != nil:
+		return object, err
+	case object.APIVersion != APIVersion:
+		return object, Errorf(Invalid, "apiVersion", "it must be %s", APIVersion)
+	case object.Kind == "":
+		return object, Errorf(Invalid, "kind", "it is required")
+	case object.Metadata.Name == "":
+		return object, Errorf(Invalid, "metadata.name", "it is required")
+	}
+	return object, nil
+}

@@ -1,0 +1,139 @@
+package manifest
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/sluice/sluice/internal/replica"
+	"github.com/sluice/sluice/internal/store"
+)
+
+// Plan is the store as a request would leave it. Rules read it, and say what their verdict rests on.
+type Plan struct {
+	mirror   *replica.Mirror
+	steps    []step
+	planned  map[store.Key]int // into steps
+	read     map[store.Key]store.Write
+	warnings []string
+}
+
+type step struct {
+	position Position
+	kind     string
+	action   Action
+	write    store.Write
+}
+
+func newPlan(mirror *replica.Mirror) *Plan {
+	return &Plan{mirror: mirror, planned: map[store.Key]int{}, read: map[store.Key]store.Write{}, warnings: []string{}}
+}
+
+func (p *Plan) add(position Position, kind string, current store.Document, write store.Write) {
+	s := step{position, kind, Configured, write}
+	switch {
+	case write.Op == store.Delete:
+		s.action = Deleted
+	case current.Version == 0:
+		s.action = Created
+	case bytes.Equal(current.Data, write.Data):
+		s.action, s.write.Op = Unchanged, store.Check
+	}
+	p.planned[write.Key] = len(p.steps)
+	p.steps = append(p.steps, s)
+}
+
+// Warn tells the writer of something that does not stop the request.
+func (p *Plan) Warn(kind, name, format string, args ...any) {
+	p.warnings = append(p.warnings, Reference(kind, name)+": "+fmt.Sprintf(format, args...))
+}
+
+// Written returns the documents of a stored kind that the request creates or changes.
+func (p *Plan) Written(kind string) (documents []store.Document) {
+	for _, s := range p.steps {
+		if s.write.Kind == kind && s.write.Op == store.Put {
+			documents = append(documents, store.Document{Key: s.write.Key, Data: s.write.Data})
+		}
+	}
+	return documents
+}
+
+// Kept returns the documents of a stored kind that the request leaves as they
+// are. A rule that rests on all of them calls [Plan.Guard] first.
+func (p *Plan) Kept(kind string) []store.Document {
+	documents, _ := p.mirror.List(kind)
+	return slices.DeleteFunc(documents, func(d store.Document) bool {
+		i, planned := p.planned[d.Key]
+		return planned && p.steps[i].action != Unchanged
+	})
+}
+
+// Get returns a document as the request would leave it, without data if there
+// is none. The request is planned anew if another changes it first.
+func (p *Plan) Get(key store.Key) store.Document {
+	if i, planned := p.planned[key]; planned {
+		return store.Document{Key: key, Data: p.steps[i].write.Data}
+	}
+	d := p.mirror.Get(key)
+	if _, known := p.read[key]; !known {
+		p.read[key] = store.Write{Key: key, Version: d.Version, Op: store.Check}
+	}
+	return d
+}
+
+// Guard is a lock between replicas, for a rule that no single document can
+// hold. A request is planned anew if one that takes the guard exclusively commits first.
+func (p *Plan) Guard(name string, exclusive bool) error {
+	guards := store.Kind[struct{}]{Name: "guard", Schema: 1}
+	d := p.Get(guards.Key(name))
+	if !exclusive {
+		return nil
+	}
+	write, err := guards.Put(d, struct{}{})
+	write.Version = p.read[d.Key].Version
+	p.read[d.Key] = write
+	return err
+}
+
+// Refuse returns err as the refusal of one of the request's objects.
+func (p *Plan) Refuse(key store.Key, err error) error {
+	s := p.steps[p.planned[key]]
+	return locate(err, s.position, s.kind, key.Name)
+}
+
+// writes returns the commit, which is empty if nothing changes.
+func (p *Plan) writes() (writes []store.Write) {
+	if !slices.ContainsFunc(p.steps, func(s step) bool { return s.action != Unchanged }) {
+		return nil
+	}
+	for _, s := range p.steps {
+		if s.action == Unchanged {
+			s.write.Data = nil
+		}
+		writes = append(writes, s.write)
+	}
+	for key, write := range p.read {
+		if _, planned := p.planned[key]; !planned {
+			writes = append(writes, write)
+		}
+	}
+	return writes
+}
+
+// outcome takes the revision of the commit, or zero if there was none.
+func (p *Plan) outcome(committed store.Revision, dryRun bool) Outcome {
+	o := Outcome{Revision: uint64(committed), DryRun: dryRun, Warnings: p.warnings}
+	for _, s := range p.steps {
+		version := s.write.Version
+		o.Revision = max(o.Revision, uint64(version))
+		switch {
+		case dryRun:
+		case s.action == Deleted:
+			version = 0
+		case s.action != Unchanged:
+			version = committed
+		}
+		o.Results = append(o.Results, Result{s.kind, s.write.Name, s.action, versionText(version)})
+	}
+	return o
+}
