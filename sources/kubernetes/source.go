@@ -144,7 +144,7 @@ func (s *Source) follow(ctx context.Context, events <-chan struct{}, current fun
 	for {
 		started := time.Now()
 		var retry <-chan time.Time
-		if state, changed := reuse(live, current()); changed {
+		if state, changed := sources.Reuse(live, current()); changed {
 			if err := publish(state); err == nil {
 				live = &state
 			} else if ctx.Err() == nil {

@@ -1,4 +1,4 @@
-package kubernetes
+package sources
 
 import (
 	"maps"
@@ -8,10 +8,10 @@ import (
 	"github.com/sluice/sluice/internal/route"
 )
 
-// reuse puts the live state's pointers into the next one wherever they lead to
+// Reuse puts the live state's pointers into the next one wherever they lead to
 // equal values, so that the proxy rebuilds only what changed. It also reports
 // whether anything did. Before the first state, live is nil.
-func reuse(live *route.State, next route.State) (state route.State, changed bool) {
+func Reuse(live *route.State, next route.State) (state route.State, changed bool) {
 	if live == nil {
 		return next, true
 	}
@@ -30,5 +30,5 @@ func reuse(live *route.State, next route.State) (state route.State, changed bool
 		}
 	}
 	same := slices.Equal(live.Hosts, next.Hosts) && maps.Equal(live.Backends, next.Backends) && slices.Equal(live.Problems, next.Problems)
-	return next, !same
+	return next, !same || live.Degraded != next.Degraded
 }
