@@ -31,7 +31,6 @@ func (c *compiler) compileHost(spec *route.Host, old *host, balancer func(route.
 		https:     spec.Certificate != nil,
 		fallsBack: spec.FallsBack,
 		observer:  c.proxy.observer.Route(observe.Labels{Namespace: spec.Namespace(), Host: spec.Name}),
-		balancers: map[route.BackendID]*upstream.Balancer{},
 	}
 	hc := hostCompiler{c, h, old, balancer}
 	if spec.Fault != "" {
@@ -49,6 +48,7 @@ func (c *compiler) compileHost(spec *route.Host, old *host, balancer func(route.
 	for i := range spec.Locations {
 		hc.failOn(hc.addLocation(&spec.Locations[i]), spec.Locations[i].Origin)
 	}
+	slices.SortFunc(h.balancers, compareUsed)
 	return h
 }
 
@@ -64,8 +64,10 @@ func (c hostCompiler) loadCertificate() {
 	spec := c.spec
 	c.certificateKey = certificateKey{*spec.Certificate, strings.Join(spec.Names(), " ")}
 	var err error
-	switch c.certificate = c.previous.certificates[c.certificateKey]; {
+	switch c.certificate = c.certificates[c.certificateKey]; {
 	case c.certificate != nil:
+	case c.old != nil && c.old.certificate != nil && c.old.certificateKey == c.certificateKey:
+		c.certificate = c.old.certificate
 	case spec.Certificate.SelfSigned():
 		c.certificate, err = certs.SelfSigned(spec.Names()...)
 	default:
@@ -98,7 +100,8 @@ func (c hostCompiler) dispatcher(spec *route.Location, pattern route.Pattern) ex
 	var shares []upstream.Share
 	for _, split := range spec.Backends() {
 		balancer := c.balancer(split.Backend)
-		if c.balancers[split.Backend] = balancer; balancer != nil {
+		c.host.balancers = append(c.host.balancers, usedBackend{split.Backend, balancer})
+		if balancer != nil {
 			shares = append(shares, upstream.Share{Name: split.Name, Weight: split.Weight, Balancer: balancer})
 		}
 	}

@@ -17,6 +17,7 @@ import (
 type frontEnd interface {
 	CloseIfIdle()
 	Cancel()
+	InFlight() int64
 }
 
 // connection is one client, from its handshake to its close.

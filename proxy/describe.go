@@ -16,28 +16,28 @@ import (
 // appears under the names that no other source has taken from it.
 func (p *Proxy) Hosts() []report.Host {
 	s := p.live()
-	hosts, index := make([]report.Host, 0, len(s.hosts)), make(map[*route.Host]int, len(s.hosts))
-	for _, site := range s.merged.Sites {
-		if i, known := index[site.Host]; known {
+	hosts, last := make([]report.Host, 0, len(s.compiled)), (*host)(nil)
+	for site := range s.sites() {
+		if i := len(hosts) - 1; site.host == last {
 			hosts[i].Aliases = append(hosts[i].Aliases, site.Name)
 			continue
 		}
-		described := s.describeHost(site)
+		described := site.describe()
 		for i := range site.Host.Locations {
 			described.Locations = append(described.Locations, s.describeLocation(site, &site.Host.Locations[i]))
 		}
-		index[site.Host], hosts = len(hosts), append(hosts, described)
+		last, hosts = site.host, append(hosts, described)
 	}
 	slices.SortStableFunc(hosts, func(a, b report.Host) int { return cmp.Compare(a.Name, b.Name) })
 	return hosts
 }
 
-// describeHost leaves out the aliases and the locations.
-func (s *snapshot) describeHost(site route.Site) report.Host {
-	h := s.hostOf(site)
+// describe leaves out the aliases and the locations.
+func (s site) describe() report.Host {
+	h := s.host
 	described := report.Host{
-		Name:      site.Name,
-		Source:    site.Source,
+		Name:      s.Name,
+		Source:    s.Source,
 		Origin:    h.spec.Origin,
 		Listen:    slices.Clone(h.spec.Listen),
 		TLS:       h.tlsKind(),
@@ -70,7 +70,7 @@ func (h *host) wantsAutomatic() bool {
 	return h.spec.Certificate != nil && h.spec.Certificate.Automatic
 }
 
-func (s *snapshot) describeLocation(site route.Site, l *route.Location) report.Location {
+func (s *snapshot) describeLocation(site site, l *route.Location) report.Location {
 	described := report.Location{Name: l.Name(), Origin: l.Origin, Namespace: l.Namespace, Fault: l.Fault, Blocks: []report.Block{}, Backends: []report.Backend{}}
 	for _, block := range route.EffectiveBlocks(site.Host.Blocks, l.Blocks) {
 		described.Blocks = append(described.Blocks, report.Block{Name: block.Name, Priority: block.Priority, Inherited: !slices.Contains(l.Blocks, block)})
@@ -80,7 +80,7 @@ func (s *snapshot) describeLocation(site route.Site, l *route.Location) report.L
 		if spec := s.states[site.Source].Backends[split.Backend]; spec != nil {
 			backend.Balance = string(spec.Balance)
 		}
-		if balancer := s.balancers[split.Backend]; balancer != nil {
+		if balancer := site.host.balancerFor(split.Backend); balancer != nil {
 			for _, member := range balancer.Stats().Members {
 				backend.Upstreams = append(backend.Upstreams, report.Upstream(member))
 			}
@@ -94,8 +94,8 @@ func (s *snapshot) describeLocation(site route.Site, l *route.Location) report.L
 func (p *Proxy) Certificates() []report.Certificate {
 	s, automatic := p.live(), p.automaticCertificates()
 	all := slices.AppendSeq([]report.Certificate{}, maps.Values(automatic))
-	for _, site := range s.merged.Sites {
-		h := s.hostOf(site)
+	for site := range s.sites() {
+		h := site.host
 		if _, ordered := automatic[site.Name]; h.certificate == nil || ordered && h.wantsAutomatic() {
 			continue
 		}

@@ -46,7 +46,7 @@ type rehearsal struct {
 	hostname string
 	// visited holds the hosts that had the request. The last is site's.
 	visited []*host
-	site    route.Site
+	site    site
 	// location is the one that took it.
 	location *route.Location
 }
@@ -164,8 +164,8 @@ func (r *rehearsal) conclude(ex *exchange.Exchange) {
 func (r *rehearsal) visit(h *host) {
 	r.visited = append(r.visited, h)
 	for _, site := range r.fittingSites() {
-		if r.snapshot.hostOf(site) == h {
-			r.site, r.Host = site, new(r.snapshot.describeHost(site))
+		if site.host == h {
+			r.site, r.Host = site, new(site.describe())
 			return
 		}
 	}
@@ -191,14 +191,14 @@ func (r *rehearsal) destination() string {
 		r.Status = http.StatusServiceUnavailable
 		return "503: " + l.Fault
 	}
-	if i := slices.IndexFunc(l.Blocks, func(b report.Block) bool {
-		return b.Name == "redirect" || b.Name == "respond" || b.Name == "oauth2" && len(l.Backends) == 0
-	}); i >= 0 {
-		return "answered by the block " + l.Blocks[i].Name
+	for _, block := range route.EffectiveBlocks(r.site.Host.Blocks, r.location.Blocks) {
+		if answers(block.Settings, r.Path) {
+			return "answered by the block " + block.Name
+		}
 	}
 	all, healthy, available := 0, 0, false
 	for _, backend := range l.Backends {
-		balancer := r.snapshot.balancers[route.BackendID(backend.ID)]
+		balancer := r.site.host.balancerFor(route.BackendID(backend.ID))
 		if balancer == nil || backend.Weight == 0 {
 			continue
 		}
@@ -221,4 +221,15 @@ func (r *rehearsal) destination() string {
 		return "forwarded to 1 upstream"
 	}
 	return fmt.Sprintf("forwarded to %d upstreams", all)
+}
+
+// answers reports whether a block passes on no request for that path.
+func answers(settings route.BlockSettings, path string) bool {
+	switch settings := settings.(type) {
+	case *route.Redirect, *route.Respond:
+		return true
+	case route.PathOwner:
+		return slices.ContainsFunc(settings.OwnedPaths(), func(owned route.OwnedPath) bool { return owned.Path == path })
+	}
+	return false
 }

@@ -13,9 +13,9 @@ import (
 )
 
 // fittingSites returns the sites of any listener that fit the name, the best first.
-func (r *rehearsal) fittingSites() (sites []route.Site) {
+func (r *rehearsal) fittingSites() (sites []site) {
 	for _, name := range router.NamesFor(r.hostname) {
-		for _, site := range r.snapshot.merged.Sites {
+		for site := range r.snapshot.sites() {
 			if site.Name == name {
 				sites = append(sites, site)
 			}
@@ -47,11 +47,11 @@ func (r *rehearsal) addLostHosts() {
 }
 
 // whyNot is empty for the site that serves, and for one that the request failed before.
-func (r *rehearsal) whyNot(site route.Site) string {
+func (r *rehearsal) whyNot(site site) string {
 	switch listen, server := site.Host.Listen, r.snapshot.server; {
 	case site.Host == r.site.Host:
 		return ""
-	case slices.Contains(r.visited, r.snapshot.hostOf(site)):
+	case slices.Contains(r.visited, site.host):
 		return `none of its locations matches, so it falls back to the host "*"`
 	case len(listen) > 0 && (r.entrance == nil || !slices.Contains(ownBindings(site.Host), r.entrance.binding)):
 		return "it listens only on " + strings.Join(listen, ", ")
@@ -67,8 +67,8 @@ func (r *rehearsal) whyNot(site route.Site) string {
 
 // addLostLocations adds those of the current host that fit the path, but for the winner, which may be nil.
 func (r *rehearsal) addLostLocations(request *exchange.Request, winner *route.Location) {
-	for i := range r.site.Host.Locations {
-		l := &r.site.Host.Locations[i]
+	for i := range r.site.host.spec.Locations {
+		l := &r.site.host.spec.Locations[i]
 		if l == winner || !fitsPath(l, request.Path) {
 			continue
 		}

@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"cmp"
 	"crypto/tls"
+	"slices"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
@@ -27,10 +29,17 @@ type host struct {
 	// These are for the next snapshot, and for reports.
 	spec      *route.Host
 	all       []*location
-	balancers map[route.BackendID]*upstream.Balancer
+	balancers []usedBackend // in the order of their ids
 	blocks    map[blockKey]*runningBlock
 	problems  []route.Problem
 }
+
+type usedBackend struct {
+	id       route.BackendID
+	balancer *upstream.Balancer
+}
+
+func compareUsed(a, b usedBackend) int { return cmp.Compare(a.id, b.id) }
 
 // location is a [route.Location], compiled.
 type location struct {
@@ -81,14 +90,12 @@ func (h *host) passesThrough() bool {
 	return h.forwardsTCP() && h.spec.TCP.Mode == route.Passthrough
 }
 
-// uses reports whether the host's locations lead to the current balancers.
-func (h *host) uses(balancer func(route.BackendID) *upstream.Balancer) bool {
-	for id, own := range h.balancers {
-		if own != balancer(id) {
-			return false
-		}
+// balancerFor returns nil for a backend that the host's source lacks.
+func (h *host) balancerFor(id route.BackendID) *upstream.Balancer {
+	if i, ok := slices.BinarySearchFunc(h.balancers, usedBackend{id: id}, compareUsed); ok {
+		return h.balancers[i].balancer
 	}
-	return true
+	return nil
 }
 
 // closeUnused ends what successor, which may be nil, has not taken over.

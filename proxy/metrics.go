@@ -29,11 +29,16 @@ func (p *Proxy) state() observe.State {
 			Silence:  time.Since(cmp.Or(p.options.LastContact(source), p.started)),
 		}
 	}
-	backends := map[route.BackendID]observe.BackendState{}
-	for key, h := range s.hosts {
-		sources[key.source].Hosts++
-		sources[key.source].Routes += len(h.spec.Locations)
+	backends, balancers := map[route.BackendID]observe.BackendState{}, map[route.BackendID]*upstream.Balancer{}
+	for source, h := range s.hosts() {
+		sources[source].Hosts++
+		sources[source].Routes += len(h.spec.Locations)
 		addCertificates(&state, h, automatic)
+		for _, used := range h.balancers {
+			if used.balancer != nil {
+				balancers[used.id] = used.balancer
+			}
+		}
 		for _, location := range h.spec.Locations {
 			for _, split := range location.Backends() {
 				// A backend of several hosts is always counted under the same one.
@@ -46,7 +51,7 @@ func (p *Proxy) state() observe.State {
 	for _, source := range p.sources {
 		state.Sources = append(state.Sources, *sources[source])
 	}
-	for id, balancer := range s.balancers {
+	for id, balancer := range balancers {
 		state.Backends = append(state.Backends, withStats(backends[id], balancer.Stats()))
 	}
 	for name, budget := range map[string]*blocks.Budget{

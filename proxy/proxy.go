@@ -112,7 +112,7 @@ func (p *Proxy) Publish(source route.Source, state route.State) error {
 		next := *previous
 		next.states = states
 		p.snapshot = &next
-	} else if err := p.apply(states); err != nil {
+	} else if err := p.apply(states, source); err != nil {
 		return err
 	}
 	p.logNews(previous)
@@ -131,10 +131,10 @@ func sameRoutes(a, b route.State) bool {
 	return a.Server == b.Server && slices.Equal(a.Hosts, b.Hosts) && maps.Equal(a.Backends, b.Backends)
 }
 
-// apply compiles the states, and makes them live.
-func (p *Proxy) apply(states map[route.Source]route.State) error {
-	start, previous := time.Now(), p.snapshot
-	server := cmp.Or(states[route.File].Server, previous.server)
+// apply compiles the states, of which that of source is new, and makes them live.
+func (p *Proxy) apply(states map[route.Source]route.State, source route.Source) error {
+	start := time.Now()
+	server := cmp.Or(states[route.File].Server, p.snapshot.server)
 	merged := router.Merge(states)
 	if !p.stopped {
 		if err := p.open(bindings(server, merged)); err != nil {
@@ -143,10 +143,11 @@ func (p *Proxy) apply(states map[route.Source]route.State) error {
 	}
 
 	p.configure(server)
-	p.snapshot = p.compile(server, states, merged)
+	next := &snapshot{server: server, states: states, merged: merged}
+	compiled := p.compile(next, source)
+	p.snapshot = next
 	p.swap()
-	previous.closeUnused(p.snapshot)
-	p.backends.Prune(func(id route.BackendID) bool { return p.snapshot.balancers[id] != nil })
+	compiled.closeUnused()
 	p.observer.Applied(time.Since(start))
 	return nil
 }
@@ -199,7 +200,9 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.close()
-	p.snapshot.closeUnused(&snapshot{})
+	for _, h := range p.snapshot.hosts() {
+		h.closeUnused(nil)
+	}
 	p.snapshot = &snapshot{server: server, states: p.snapshot.states}
 	p.tasks.Wait()
 	p.backends.Close()

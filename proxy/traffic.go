@@ -30,10 +30,10 @@ func (p *Proxy) InFlight() (n int64) {
 func (c *connection) inFlight() int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if front, ok := c.front.(interface{ InFlight() int64 }); ok {
-		return front.InFlight()
+	if c.front == nil {
+		return 0
 	}
-	return 0
+	return c.front.InFlight()
 }
 
 // activeListeners are those that accept connections, or still drain them.

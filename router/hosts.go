@@ -16,10 +16,13 @@ type Hosts[T any] struct {
 	any      *T
 }
 
+// Reserve makes room for n names, before any is added.
+func (h *Hosts[T]) Reserve(n int) { h.exact, h.wildcard = make(map[string]*T, n), map[string]*T{} }
+
 // Add files value under a name in the form of [route.ParseHostName].
 func (h *Hosts[T]) Add(name string, value *T) {
 	if h.exact == nil {
-		h.exact, h.wildcard = map[string]*T{}, map[string]*T{}
+		h.Reserve(0)
 	}
 	if parent, ok := strings.CutPrefix(name, "*."); ok {
 		h.wildcard[parent] = value

@@ -163,7 +163,8 @@ func TestTCPConnectionsAreCountedWhileTheyLast(t *testing.T) {
 
 func someState() State {
 	return State{
-		Sources:      []SourceState{{Name: "file", Hosts: 2, Routes: 3, Problems: 1}},
+		Sources:      []SourceState{{Name: "file", Hosts: 2, Routes: 3, Problems: 1, Degraded: true, Silence: time.Minute}},
+		Orders:       []OrderState{{"a", true, 2}, {"a", false, 1}, {"b", false, 0}},
 		Budgets:      []BudgetState{{"cache", 5, 10}},
 		Certificates: []CertificateState{{"a", time.Unix(30, 0)}, {"a", time.Unix(20, 0)}, {"a", time.Unix(40, 0)}, {"b", time.Unix(10, 0)}},
 		Backends: []BackendState{
@@ -177,7 +178,10 @@ func someState() State {
 func TestStateFollowsTheDetail(t *testing.T) {
 	o := counting(t, route.ByLocation)
 	o.Watch(someState)
-	assert.Equal(t, []string{"hosts{source=file} 2", "problems{source=file} 1", "routes{source=file} 3"}, scraped(t, o, "sluice_source_"))
+	assert.Equal(t, []string{
+		"degraded{source=file} 1", "hosts{source=file} 2", "last_contact_age_seconds{source=file} 60", "problems{source=file} 1", "routes{source=file} 3",
+	}, scraped(t, o, "sluice_source_"))
+	assert.Equal(t, []string{"_failures{host=a} 3", "_failures{host=b} 0", "s_missing{host=a} 1", "s_missing{host=b} 0"}, scraped(t, o, "sluice_automatic_certificate"))
 	assert.Equal(t, []string{"limit_bytes{budget=cache} 10", "used_bytes{budget=cache} 5"}, scraped(t, o, "sluice_budget_"))
 	assert.Equal(t, []string{"{host=a} 20", "{host=b} 10"}, scraped(t, o, "sluice_certificate_expiry_timestamp_seconds"))
 	assert.Equal(t, []string{
@@ -242,11 +246,13 @@ func TestFamiliesKeepTheirNamesAndPassTheLinter(t *testing.T) {
 	r.Finished(tcp(answered("ip_filter", 403, &exchange.Error{})))
 
 	assert.Equal(t, []string{
-		"access_log_dropped_lines_total counter", "blocked_requests_total counter", "broken_responses_total counter",
+		"access_log_dropped_lines_total counter", "automatic_certificate_failures gauge", "automatic_certificates_missing gauge",
+		"blocked_requests_total counter", "broken_responses_total counter",
 		"budget_limit_bytes gauge", "budget_used_bytes gauge", "certificate_expiry_timestamp_seconds gauge",
 		"request_bytes_total counter", "request_duration_seconds histogram", "requests_total counter", "response_bytes_total counter",
 		"snapshot_applied_timestamp_seconds gauge", "snapshot_apply_duration_seconds histogram",
-		"source_hosts gauge", "source_problems gauge", "source_routes gauge",
+
+		"source_degraded gauge", "source_hosts gauge", "source_last_contact_age_seconds gauge", "source_problems gauge", "source_routes gauge",
 		"tcp_connections_total counter", "tcp_open_connections gauge", "tcp_received_bytes_total counter", "tcp_sent_bytes_total counter",
 		"upstream_duration_seconds histogram", "upstream_errors_total counter", "upstream_healthy gauge",
 		"upstream_in_flight_requests gauge", "upstream_retries_total counter", "upstreams gauge",
