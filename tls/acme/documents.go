@@ -94,6 +94,8 @@ type view struct {
 	served     map[string]*tls.Certificate
 	account    account
 	accountErr error
+	// synced is false while the store may hold more.
+	synced bool
 }
 
 // load brings the view up to the mirror, and parses only the records that have changed.
@@ -101,8 +103,8 @@ func (m *Manager) load() *view {
 	m.loading.Lock()
 	defer m.loading.Unlock()
 	before := m.view.Load()
-	documents, _ := m.mirror.List(records().Name)
-	v := &view{entries: make(map[string]entry, len(documents)), served: make(map[string]*tls.Certificate, len(documents))}
+	documents, health := m.mirror.List(records().Name)
+	v := &view{entries: make(map[string]entry, len(documents)), served: make(map[string]*tls.Certificate, len(documents)), synced: health.Synced}
 	v.account, _, v.accountErr = parseAccount(m.mirror.Get(accounts().Key(m.ca)))
 	if v.accountErr != nil && before.accountErr == nil {
 		m.log.Error("no certificate is ordered", "error", v.accountErr)

@@ -101,12 +101,17 @@ func (m *Manager) wants(name string) bool {
 	return ok && refusal == nil
 }
 
-// Certificate returns the one for a name, or nil. It takes no lock.
+// Certificate returns the one for a name, or nil. Once the store has been read, it takes no lock.
 func (m *Manager) Certificate(name string) *tls.Certificate {
 	if o := m.unsaved.Load(); o != nil && o.name == name && o.certificate != nil {
 		return o.certificate
 	}
-	return m.view.Load().served[name]
+	v := m.view.Load()
+	if c := v.served[name]; c != nil || v.synced {
+		return c
+	}
+	// A new replica turns ready with its mirror, which is before it has parsed every record.
+	return parseEntry(m.mirror.Get(records().Key(m.documentName(name)))).certificate
 }
 
 // HTTPChallenge returns the answer to an HTTP-01 challenge of any replica's order.

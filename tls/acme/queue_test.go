@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 	"testing"
@@ -13,6 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/acme"
+
+	"github.com/sluice/sluice/internal/replica"
 )
 
 func TestReplicasOrderOnceAndRenewAtTwoThirdsWhatIsStillWanted(t *testing.T) {
@@ -306,5 +309,20 @@ func TestOnlyLongUnusedRecordsArePruned(t *testing.T) {
 		pass(time.Minute)
 		assert.Empty(t, r.stored(old))
 		assert.NotEmpty(t, r.stored(recent))
+	})
+}
+
+func TestANewReplicaServesCertificatesAsSoonAsItsMirrorHasThem(t *testing.T) {
+	inRig(t, func(t *testing.T, r *rig) {
+		first, _ := r.start("a.test")
+		pass(time.Minute)
+		log := slog.New(slog.DiscardHandler)
+		mirror := replica.NewMirror(r.store, "new", "", log)
+		m, err := New(first.settings, mirror, log)
+		require.NoError(t, err)
+		assert.Nil(t, m.Certificate("a.test"))
+		require.NoError(t, mirror.Refresh(t.Context()))
+		require.NotNil(t, m.Certificate("a.test"))
+		assert.Equal(t, first.Certificate("a.test").Certificate, m.Certificate("a.test").Certificate)
 	})
 }
