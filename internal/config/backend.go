@@ -52,6 +52,10 @@ func (d decoder) backends(p backendPlace, shared *route.Backend, s section) {
 		p.all[id] = d.backend(p.host, shared, s)
 		return
 	}
+	if d.confined() && len(s.blocks) > maxGroups {
+		d.errorf(s.blocks[maxGroups].DefRange, "a location outside the configuration file can have at most %d groups", maxGroups)
+		return
+	}
 	clean, total := d.checkpoint(), 0
 	for _, block := range s.blocks {
 		if block.Type != "group" {

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -58,13 +57,12 @@ func (s *scope) readFile(name string) (string, error) {
 
 // memo keeps work that would otherwise be done again for every host.
 type memo struct {
-	fields       map[reflect.Type][]field
 	certificates map[route.Certificate]loadedCertificate
 	upstreamTLS  map[route.UpstreamTLS]error
 }
 
 func newMemo() *memo {
-	return &memo{map[reflect.Type][]field{}, map[route.Certificate]loadedCertificate{}, map[route.UpstreamTLS]error{}}
+	return &memo{map[route.Certificate]loadedCertificate{}, map[route.UpstreamTLS]error{}}
 }
 
 func memoized[K comparable, V any](known map[K]V, key K, compute func(K) V) V {
@@ -74,39 +72,6 @@ func memoized[K comparable, V any](known map[K]V, key K, compute func(K) V) V {
 		known[key] = value
 	}
 	return value
-}
-
-// field is a struct field with a setting tag.
-type field struct {
-	index                  int
-	name                   string
-	required, file, secret bool
-	isMap                  bool
-	// block is the struct that a nested block fills, and nil for an attribute.
-	block reflect.Type
-}
-
-func fieldsOf(t reflect.Type) []field {
-	var fields []field
-	for i := range t.NumField() {
-		tag, ok := t.Field(i).Tag.Lookup("setting")
-		if !ok {
-			continue
-		}
-		options := strings.Split(tag, ",")
-		has := func(option string) bool { return slices.Contains(options[1:], option) }
-		f := field{index: i, name: options[0], required: has("required"), file: has("file"), secret: has("secret")}
-		inner := t.Field(i).Type
-		f.isMap = inner.Kind() == reflect.Map
-		if inner.Kind() == reflect.Pointer {
-			inner = inner.Elem()
-		}
-		if inner.Kind() == reflect.Struct && !reflect.PointerTo(inner).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
-			f.block = inner
-		}
-		fields = append(fields, f)
-	}
-	return fields
 }
 
 // section is a decoded block: it knows where each of its settings was written.
@@ -159,11 +124,11 @@ func (d decoder) blame(s section, err error) {
 
 // fill is decode without the validation.
 func (d decoder) fill(block *hcl.Block, others []hcl.BlockHeaderSchema, targets ...any) section {
-	content := d.content(block, d.schema(others, targets))
+	content := d.content(block, schemaOf(others, targets))
 	s := section{at: block.DefRange, written: map[string]hcl.Range{}, nested: map[string]section{}, blocks: content.Blocks}
 	for _, target := range targets {
 		value := reflect.ValueOf(target).Elem()
-		for _, f := range memoized(d.fields, value.Type(), fieldsOf) {
+		for _, f := range fieldsOf(value.Type()) {
 			if attribute, ok := content.Attributes[f.name]; ok {
 				s.written[f.name] = attribute.Range
 				d.setAttribute(value.Field(f.index), f, attribute)
@@ -212,10 +177,10 @@ func (d decoder) repeated(block *hcl.Block, first hcl.Range) {
 	d.errorf(block.DefRange, "there is a %s block at %s already: merge the two", block.Type, origin(first))
 }
 
-func (d decoder) schema(others []hcl.BlockHeaderSchema, targets []any) *hcl.BodySchema {
+func schemaOf(others []hcl.BlockHeaderSchema, targets []any) *hcl.BodySchema {
 	schema := &hcl.BodySchema{Blocks: slices.Clone(others)}
 	for _, target := range targets {
-		for _, f := range memoized(d.fields, reflect.TypeOf(target).Elem(), fieldsOf) {
+		for _, f := range fieldsOf(reflect.TypeOf(target).Elem()) {
 			if f.block != nil {
 				schema.Blocks = append(schema.Blocks, hcl.BlockHeaderSchema{Type: f.name})
 			} else {

@@ -31,9 +31,6 @@ func applyEdits(source string, start, end int, edits []edit) string {
 
 // literalOf writes a value in HCL, on one line.
 func literalOf(value cty.Value) string {
-	if value.Type() == cty.String && !value.IsNull() {
-		return quoted(value.AsString())
-	}
 	if !value.CanIterateElements() {
 		return string(hclwrite.TokensForValue(value).Bytes())
 	}
@@ -50,23 +47,6 @@ func literalOf(value cty.Value) string {
 		return "{ " + strings.Join(items, ", ") + " }"
 	}
 	return "[" + strings.Join(items, ", ") + "]"
-}
-
-// quoted writes a string in HCL. An escaped brace opens no template, whatever
-// stands before it; doubling the "$" would misread "$${".
-func quoted(text string) string {
-	pieces := strings.Split(text, "{")
-	var result strings.Builder
-	for i, piece := range pieces {
-		if i > 0 && (strings.HasSuffix(pieces[i-1], "$") || strings.HasSuffix(pieces[i-1], "%")) {
-			result.WriteString(`\u007b`)
-		} else if i > 0 {
-			result.WriteByte('{')
-		}
-		escaped := hclwrite.TokensForValue(cty.StringVal(piece)).Bytes()
-		result.Write(escaped[1 : len(escaped)-1])
-	}
-	return `"` + result.String() + `"`
 }
 
 // jsonLiteralOf writes a string in HCL's JSON syntax, where it is a template.

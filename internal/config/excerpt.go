@@ -1,7 +1,6 @@
 package config
 
 import (
-	"reflect"
 	"regexp"
 	"strings"
 	"unicode"
@@ -64,26 +63,14 @@ func publicNames() map[string]bool {
 	for _, header := range topBlocks() {
 		public[header.Type] = true
 	}
-	var collect func(t reflect.Type)
-	collect = func(t reflect.Type) {
-		for _, f := range fieldsOf(t) {
-			shown, known := public[f.name]
-			public[f.name] = (shown || !known) && !f.secret && !f.file
-			if f.block != nil {
-				collect(f.block)
-			}
-		}
-	}
-	for _, settings := range []any{
-		topSettings{}, route.Server{}, Logging{}, Admin{}, Kubernetes{}, Store{}, LetsEncrypt{}, Docker{}, switchSetting{},
-		hostSettings{}, locationSettings{}, route.Backend{}, route.Upstream{}, prioritySetting{},
-		accessLogSetting{}, route.Metrics{}, route.TLSOptions{}, route.Split{}, route.TCP{}, tcpPortSettings{}, tcpHostSettings{},
-	} {
-		collect(reflect.TypeOf(settings))
-	}
 	for _, kind := range route.BlockKinds() {
 		public[kind.Name] = true
-		collect(reflect.TypeOf(kind.New()).Elem())
+	}
+	for _, fields := range languageFields() {
+		for _, f := range fields {
+			shown, known := public[f.name]
+			public[f.name] = (shown || !known) && !f.secret && !f.file
+		}
 	}
 	return public
 }

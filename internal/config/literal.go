@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/sluice/sluice/internal/route"
 )
 
 // The limits of untrusted text. Beyond its size, each bounds work that grows faster than the text.
@@ -20,7 +22,11 @@ const (
 	maxUntrustedSize = 256 << 10
 	maxBraces        = 5000
 	maxLocations     = 1000
+	maxGroups        = 100
+	maxPathLength    = 4096
 	maxMapEntries    = 256
+	// maxListItems spares the lists of who may enter, which are long in real use and cheap.
+	maxListItems = 1000
 	// maxSeams counts where HCL cuts a string into pieces, which it joins in quadratic time.
 	maxSeams = 10_000
 	// maxPatternSize counts the instructions of all regular expressions, with repetitions written out.
@@ -60,6 +66,13 @@ func (r *report) parseUntrusted(name, text string, rule lineRule) hcl.Body {
 		return r.parseJSON(name, source)
 	}
 	tokens, _ := hclsyntax.LexConfig(source, name, hcl.InitialPos) // the parser reports the same faults
+	isCode := func(t hclsyntax.Token) bool {
+		return t.Type != hclsyntax.TokenComment && t.Type != hclsyntax.TokenNewline
+	}
+	if first := tokens[slices.IndexFunc(tokens, isCode)]; first.Type == hclsyntax.TokenOBrace { // at the latest, EOF is found
+		r.errorf(first.Range, `JSON has no comments: remove the one before "{", or make it a property named "//"`)
+		return nil
+	}
 	if at, fault := new(screen).tokens(tokens); fault != "" {
 		r.errorf(at, "%s", fault)
 		return nil
@@ -183,6 +196,8 @@ func (d decoder) checkUntrusted(name string, value cty.Value, at hcl.Range) {
 	switch {
 	case isRedacted(value):
 		d.errorf(at, "%s is %q, which stands for a stored secret: give the value itself, or write the host with If-Match to keep the stored one", name, redacted)
+	case value.Type().IsTupleType() && value.LengthInt() > maxListItems && name != "deny" && !strings.HasPrefix(name, "allow"):
+		d.errorf(at, "%s can have at most %d items outside the configuration file", name, maxListItems)
 	case !value.Type().IsObjectType():
 	case value.LengthInt() > maxMapEntries:
 		d.errorf(at, "%s can have at most %d entries outside the configuration file", name, maxMapEntries)
@@ -194,6 +209,15 @@ func (d decoder) checkUntrusted(name string, value cty.Value, at hcl.Range) {
 			}
 		}
 	}
+}
+
+// weighPath reports whether a location's path is within the limits, and so may be parsed.
+func (d decoder) weighPath(path route.Path, at hcl.Range) bool {
+	if d.untrusted() && len(path.Text) > maxPathLength {
+		d.errorf(at, "a path can have at most %d bytes outside the configuration file", maxPathLength)
+		return false
+	}
+	return path.Literal || d.weighPattern(path.Text, at)
 }
 
 // weighPattern counts text against the limit on regular expressions, if it is

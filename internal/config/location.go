@@ -19,7 +19,7 @@ type locationSettings struct {
 func (d decoder) locations(host *route.Host, blocks hcl.Blocks, at hcl.Range, hostClean bool, backends map[route.BackendID]*route.Backend) {
 	claimed := map[string]route.Location{}
 	for _, block := range blocks {
-		if !d.weighPattern(block.Labels[0], block.DefRange) {
+		if !d.weighPath(route.Path{Text: block.Labels[0]}, block.DefRange) {
 			return
 		}
 		clean := d.checkpoint()

@@ -72,10 +72,13 @@ type placedValue struct {
 }
 
 // place is a way through blocks: name is for people, and key finds it again in another version of the text.
-type place struct{ name, key string }
+type place struct {
+	name string
+	key  [sha256.Size]byte
+}
 
 func (p place) into(name, distinction string) place {
-	return place{strings.TrimPrefix(p.name+" > "+name, " > "), p.key + "\n" + name + distinction}
+	return place{strings.TrimPrefix(p.name+" > "+shorten(name, maxExcerptLength), " > "), sha256.Sum256(append(p.key[:], name+distinction...))}
 }
 
 // placedValues are the values in the inside of a host block.
@@ -85,9 +88,6 @@ type placedValues struct {
 	complete bool
 	offset   func(int) int
 }
-
-// maxLabelInPlace keeps one long label from being copied for each value below it.
-const maxLabelInPlace = 1024
 
 func valuesOf(text string) *placedValues {
 	values := &placedValues{offset: offsetsIn(text)}
@@ -125,7 +125,7 @@ func (p *placedValues) addBody(body hcl.Body, blockType string, s *shape, at pla
 	for i, block := range content.Blocks {
 		names[i] = block.Type
 		for _, label := range block.Labels {
-			names[i] += fmt.Sprintf(" %q", shorten(label, maxLabelInPlace))
+			names[i] += fmt.Sprintf(" %q", label)
 		}
 		if block.Type == "location" {
 			marks[i] = conditionsOf(block.Body)
@@ -189,9 +189,9 @@ func conditionsOf(location hcl.Body) string {
 		for _, v := range match.list {
 			var methods []string
 			_ = setValue(reflect.ValueOf(&methods).Elem(), v.value) // the entries of a map are no list, and leave it empty
-			conditions = append(conditions, fmt.Sprint(v.name, slices.Sorted(slices.Values(methods))))
+			conditions = append(conditions, fmt.Sprint(v.key, slices.Sorted(slices.Values(methods))))
 		}
 	}
 	slices.Sort(conditions)
-	return fmt.Sprintf(" %x", sha256.Sum256([]byte(strings.Join(conditions, "\n"))))
+	return fmt.Sprint(conditions)
 }

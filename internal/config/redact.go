@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/sha256"
 	"slices"
 	"strings"
 
@@ -47,7 +48,7 @@ func Unredact(text, stored string) (string, error) {
 		return stored, nil
 	}
 	now, before := valuesOf(text), valuesOf(stored)
-	kept := map[string]placedValue{}
+	kept := map[[sha256.Size]byte]placedValue{}
 	for _, v := range before.list {
 		kept[v.key] = v
 	}

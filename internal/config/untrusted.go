@@ -68,10 +68,7 @@ func (d decoder) loneLocation(host *route.Host, path route.Path, block *hcl.Bloc
 		d.errorf(s.where("exact"), "exact = false contradicts the path, which is exact: remove it")
 	}
 	location.Path.Exact, location.Path.Literal = path.Exact || location.Path.Exact, path.Literal
-	if !path.Literal {
-		d.weighPattern(path.Text, s.at)
-	}
-	if !clean() {
+	if !d.weighPath(path, s.at) || !clean() {
 		return nil
 	}
 	pattern, err := location.Path.Parse()
