@@ -12,17 +12,17 @@ import (
 var errOvertaken = errors.New("another writer has compacted or swept the store")
 
 // planCompaction chooses the segments to merge with the head's own records. Each
-// that stays is over twice as large as all smaller ones together, so their number,
+// that stays is over twice as heavy as all lighter ones together, so their number,
 // and how often a record is rewritten, grow with the logarithm of the store's size.
 func planCompaction(h *head) (inputs []segment, due bool) {
-	bySize := slices.SortedFunc(slices.Values(h.Segments), func(a, b segment) int { return cmp.Compare(a.Size, b.Size) })
-	recent := sizeOf(h.Recent)
-	smaller := recent
-	for i, g := range bySize {
-		if g.Size <= 2*smaller {
-			inputs = bySize[:i+1]
+	byWeight := slices.SortedFunc(slices.Values(h.Segments), func(a, b segment) int { return cmp.Compare(a.Weight, b.Weight) })
+	recent := weightOf(h.Recent)
+	lighter := recent
+	for i, g := range byWeight {
+		if g.Weight <= 2*lighter {
+			inputs = byWeight[:i+1]
 		}
-		smaller += g.Size
+		lighter += g.Weight
 	}
 	return inputs, recent > recentSize || len(inputs) > 1
 }
@@ -71,6 +71,7 @@ func (s *Store) compact(ctx context.Context) error {
 		h.Compaction, h.Forgotten = output.ID, forgotten
 		return s.writeHead(ctx, h)
 	})
+	signal(s.crowded) // the commits that came meanwhile may call for another
 	if errors.Is(err, errOvertaken) {
 		return s.discard(ctx, output)
 	}

@@ -92,10 +92,9 @@ func (s *Store) readChanges(ctx context.Context, since store.Revision) (store.Ch
 
 // commit is what lasts from one attempt at a commit to the next.
 type commit struct {
-	seen    store.Head
-	writes  []store.Write
-	records []record // without versions
-	// uploaded holds the records, if it has an id. It was made under fence.
+	seen   store.Head
+	writes []store.Write
+	// uploaded holds its records, if it has an id. It was made under fence.
 	uploaded segment
 	fence    string
 }
@@ -106,15 +105,6 @@ func (s *Store) Commit(ctx context.Context, seen store.Head, writes []store.Writ
 		return result, err
 	}
 	c := &commit{seen: seen, writes: writes}
-	for _, w := range writes {
-		switch w.Op {
-		case store.Put:
-			c.records = append(c.records, record{Document: store.Document{Key: w.Key, Data: w.Data}})
-		case store.Delete:
-			c.records = append(c.records, record{Document: store.Document{Key: w.Key}, Deleted: true})
-		case store.Check:
-		}
-	}
 	select {
 	case s.committing <- struct{}{}:
 		defer func() { <-s.committing }()
@@ -140,13 +130,12 @@ func (s *Store) attempt(ctx context.Context, c *commit) (store.Head, error) {
 	if err != nil {
 		return store.Head{}, err
 	}
-	for _, w := range c.writes {
-		if lookUp(layers, w.Key).Version != w.Version {
-			return store.Head{}, store.ErrConflict
-		}
+	records, err := recordsOf(c.writes, layers)
+	if err != nil {
+		return store.Head{}, err
 	}
 	h.Revision++
-	if err := s.attach(ctx, h, c); err != nil {
+	if err := s.attach(ctx, h, c, records); err != nil {
 		return store.Head{}, err
 	}
 	if err := s.writeHead(ctx, h); err != nil {
@@ -159,10 +148,28 @@ func (s *Store) attempt(ctx context.Context, c *commit) (store.Head, error) {
 	return h.Head, nil
 }
 
+// recordsOf returns records without versions, or [store.ErrConflict].
+func recordsOf(writes []store.Write, layers []layer) (records []record, _ error) {
+	for _, w := range writes {
+		current := lookUp(layers, w.Key)
+		if current.Version != w.Version {
+			return nil, store.ErrConflict
+		}
+		switch w.Op {
+		case store.Put:
+			records = append(records, record{Document: store.Document{Key: w.Key, Data: w.Data}})
+		case store.Delete:
+			records = append(records, record{Document: store.Document{Key: w.Key}, Deleted: true, Frees: len(current.Data)})
+		case store.Check:
+		}
+	}
+	return records, nil
+}
+
 // attach puts a commit's records into h, or into a segment that h then names.
-func (s *Store) attach(ctx context.Context, h *head, c *commit) (err error) {
-	if size := sizeOf(c.records); c.uploaded.ID == "" && size <= recentSize && size+sizeOf(h.Recent) <= maxRecentSize {
-		for _, r := range c.records {
+func (s *Store) attach(ctx context.Context, h *head, c *commit, records []record) (err error) {
+	if size := sizeOf(records); c.uploaded.ID == "" && size <= recentSize && size+sizeOf(h.Recent) <= maxRecentSize {
+		for _, r := range records {
 			r.Version = h.Revision
 			h.Recent = append(slices.DeleteFunc(h.Recent, func(old record) bool { return old.Key == r.Key }), r)
 		}
@@ -170,7 +177,7 @@ func (s *Store) attach(ctx context.Context, h *head, c *commit) (err error) {
 	}
 	if c.uploaded.ID == "" || c.fence != h.Fence {
 		c.fence = h.Fence
-		if c.uploaded, err = s.upload(ctx, c.records); err != nil {
+		if c.uploaded, err = s.upload(ctx, records); err != nil {
 			return err
 		}
 	}

@@ -38,6 +38,8 @@ var errPartMissing = errors.New("a part of the store is missing")
 type record struct {
 	store.Document
 	Deleted bool `json:"deleted,omitempty"`
+	// Frees is the size of the data that a deletion has left in an older record.
+	Frees int `json:"frees,omitempty"`
 }
 
 // sizeOf estimates the bytes that records take.
@@ -47,6 +49,15 @@ func sizeOf(records []record) (size int) {
 		size += len(r.Kind) + len(r.Name) + len(r.Data) + overhead
 	}
 	return size
+}
+
+// weightOf adds what merging the records would free, so that deleted documents do not linger.
+func weightOf(records []record) int {
+	weight := sizeOf(records)
+	for _, r := range records {
+		weight += r.Frees
+	}
+	return weight
 }
 
 // layer has at most one record for each key.
@@ -61,9 +72,9 @@ func (l layer) add(r record) {
 
 // segment is a list of records, as compressed JSON that is cut into immutable Secrets.
 type segment struct {
-	ID    string `json:"id"`
-	Parts int    `json:"parts"`
-	Size  int    `json:"size"`
+	ID     string `json:"id"`
+	Parts  int    `json:"parts"`
+	Weight int    `json:"weight"`
 	// Through is the highest version in it, and that of the records which have none.
 	// A commit leaves versions out, so that it need not upload again after a lost race.
 	Through store.Revision `json:"through"`
@@ -82,7 +93,7 @@ func (s *Store) upload(ctx context.Context, records []record) (segment, error) {
 		return segment{}, err
 	}
 	parts := slices.Collect(slices.Chunk(packed.Bytes(), partSize))
-	g := segment{ID: strings.ToLower(rand.Text()), Parts: len(parts), Size: sizeOf(records)}
+	g := segment{ID: strings.ToLower(rand.Text()), Parts: len(parts), Weight: weightOf(records)}
 	return g, g.eachPart(ctx, func(ctx context.Context, i int) error {
 		meta := newMeta(g.partName(i), roleSegment)
 		expireIn(&meta, uploadGrace)
