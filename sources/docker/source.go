@@ -31,31 +31,24 @@ const (
 
 // Source follows one engine.
 type Source struct {
-	cfg         config.Docker
+	keepStopped time.Duration
 	letsEncrypt *config.LetsEncrypt
 	engine      *engine.Engine
-	copy        *localcopy.Copy[saved]
+	copy        *localcopy.Copy[translate.Inventory]
 	log         *slog.Logger
 	contact     sources.Contact
 }
 
 var _ sources.Source = (*Source)(nil)
 
-// saved is the local copy. It says what it is a copy of, as the settings may have changed since.
-type saved struct {
-	Endpoint  string              `json:"endpoint"`
-	Mode      string              `json:"mode"`
-	Inventory translate.Inventory `json:"inventory"`
-}
-
 // New sends no request yet. LetsEncrypt is nil while automatic certificates are
-// off. With an empty copyPath, no local copy is kept.
+// off. Each engine and mode needs a copyPath of its own; with none, no copy is kept.
 func New(cfg config.Docker, letsEncrypt *config.LetsEncrypt, copyPath string, log *slog.Logger) (*Source, error) {
 	e, err := engine.New(cfg.Endpoint, cfg.Mode == "swarm", engine.Identify(os.DirFS("/")))
 	if err != nil {
 		return nil, fmt.Errorf("docker: %w", err)
 	}
-	return &Source{cfg: cfg, letsEncrypt: letsEncrypt, engine: e, copy: localcopy.New[saved](copyPath, log), log: log}, nil
+	return &Source{keepStopped: cfg.KeepStopped, letsEncrypt: letsEncrypt, engine: e, copy: localcopy.New[translate.Inventory](copyPath, log), log: log}, nil
 }
 
 // StateWarning returns what to tell the operator if Sluice runs in a container and dir would not outlive it, or else "".
@@ -118,7 +111,7 @@ func (s *Source) follow(ctx context.Context, readings <-chan engine.Reading, pub
 		var expiry, retry <-chan time.Time
 		if current.failure == nil {
 			var next time.Time
-			if current.inventory.Workloads, next = translate.Forget(current.inventory.Workloads, s.cfg.KeepStopped, time.Now()); !next.IsZero() {
+			if current.inventory.Workloads, next = translate.Forget(current.inventory.Workloads, s.keepStopped, time.Now()); !next.IsZero() {
 				expiry = time.After(time.Until(next))
 			}
 		}
@@ -127,8 +120,8 @@ func (s *Source) follow(ctx context.Context, readings <-chan engine.Reading, pub
 			routes = translate.Routes(current.inventory, s.letsEncrypt)
 		}
 		if current.failure == nil && (changed || translated.failure != nil) {
-			value := saved{s.engine.Endpoint, s.cfg.Mode, current.inventory}
-			s.copy.Save(func() saved { return value })
+			inventory := current.inventory
+			s.copy.Save(func() translate.Inventory { return inventory })
 		}
 		translated = current
 		s.contact.Set(current.failure == nil)
@@ -166,8 +159,8 @@ func (s *Source) state(routes route.State, failure error) route.State {
 func (s *Source) awaitFirst(ctx context.Context, readings <-chan engine.Reading) (view, bool) {
 	current := view{failure: errors.New("the engine has not answered yet")}
 	var patience <-chan time.Time
-	if last, _, ok := s.copy.Load(); ok && last.Endpoint == s.engine.Endpoint && last.Mode == s.cfg.Mode {
-		current.inventory, patience = last.Inventory, time.After(localcopy.Patience)
+	if last, _, ok := s.copy.Load(); ok {
+		current.inventory, patience = last, time.After(localcopy.Patience)
 	}
 	var logged time.Time
 	for {

@@ -34,8 +34,8 @@ type scripted struct {
 	refusal error
 }
 
-func script(t *testing.T, mode, copyPath string) *scripted {
-	source, err := New(config.Docker{Endpoint: "unix:///never/dialled", Mode: mode, KeepStopped: keep}, nil, copyPath, slog.New(slog.DiscardHandler))
+func script(t *testing.T, copyPath string) *scripted {
+	source, err := New(config.Docker{Endpoint: "unix:///never/dialled", KeepStopped: keep}, nil, copyPath, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	s := &scripted{Source: source, readings: make(chan engine.Reading)}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -102,7 +102,7 @@ func exited(host string, n byte, ago time.Duration) translate.Workload {
 
 func TestAStoppedHostStaysForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := script(t, "container", "")
+		s := script(t, "")
 		old, recent := exited("old", 3, time.Hour), exited("recent", 4, keep/2)
 		s.list(running("stops", 1), running("goes", 2), old, recent)
 		stopped := exited("stops", 1, time.Hour) // by an engine whose clock is wrong
@@ -121,7 +121,7 @@ func TestAStoppedHostStaysForAWhile(t *testing.T) {
 
 func TestRoutesOutliveTheEngine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := script(t, "container", "")
+		s := script(t, "")
 		s.list(running("a", 1), running("b", 2))
 		s.list(running("a", 1))
 		s.fail(errors.New("connection refused"))
@@ -143,7 +143,7 @@ func TestRoutesOutliveTheEngine(t *testing.T) {
 
 func TestOnlyWhatChangedIsNew(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := script(t, "container", "")
+		s := script(t, "")
 		s.list(running("a", 1), running("b", 2))
 		s.list(running("b", 2), running("a", 1))
 		require.Len(t, s.published(), 1)
@@ -159,7 +159,7 @@ func TestOnlyWhatChangedIsNew(t *testing.T) {
 
 func TestRefusedRoutesAreOfferedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := script(t, "container", "")
+		s := script(t, "")
 		s.refusal = errors.New("address in use")
 		s.list(running("a", 1))
 		assert.Empty(t, s.published())
@@ -171,11 +171,11 @@ func TestRefusedRoutesAreOfferedAgain(t *testing.T) {
 func TestTheLocalCopyIsServedAfterAWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "docker.json")
-		first := script(t, "container", path)
+		first := script(t, path)
 		first.list(running("a", 1))
 		first.stop()
 
-		s, otherMode, noCopy := script(t, "container", path), script(t, "swarm", path), script(t, "container", "")
+		s, noCopy := script(t, path), script(t, "")
 		s.fail(errors.New("connection refused"))
 		time.Sleep(localcopy.Patience - time.Second)
 		assert.Empty(t, s.published())
@@ -183,11 +183,10 @@ func TestTheLocalCopyIsServedAfterAWait(t *testing.T) {
 		assert.Equal(t, map[string]int{"a": 1}, s.upstreams())
 		assert.True(t, s.live().Degraded)
 		assert.Zero(t, s.LastContact())
-		assert.Empty(t, otherMode.published())
 		assert.Empty(t, noCopy.published())
 
 		s.stop()
-		rebooted := script(t, "container", path)
+		rebooted := script(t, path)
 		rebooted.list()
 		assert.Equal(t, map[string]int{"a": 0}, rebooted.upstreams())
 	})
