@@ -97,7 +97,9 @@ func (m *Mirror) refresh(parent context.Context, timeout time.Duration, judge bo
 	if err == nil && m.health.Head != before.Head {
 		m.copy.Save(m.contents)
 	}
-	if m.health.Head != before.Head || m.health.Synced != before.Synced || fmt.Sprint(m.health.Err) != fmt.Sprint(before.Err) {
+	// One outage is told once, however its error's text varies.
+	if m.health.Head != before.Head || m.health.Synced != before.Synced ||
+		(m.health.Err == nil) != (before.Err == nil) || replaced && !errors.Is(before.Err, store.ErrReplaced) {
 		m.notify()
 		if !m.health.Synced && before.Err == nil && m.health.Err != nil {
 			m.log.Warn("waiting for the store", "error", err)
