@@ -49,7 +49,7 @@ func newLoader() *loader {
 // expectsHosts reports whether the configuration asks for hosts from another source.
 func (l *loader) expectsHosts() bool {
 	_, hasStore := l.sections["store"]
-	return l.config.Kubernetes != nil || l.config.Docker != nil || hasStore && l.config.Admin != nil
+	return l.config.Kubernetes != nil || l.config.Docker != nil || hasStore
 }
 
 // topBlock is a block at the top of a file, with the decoder of that file.

@@ -97,7 +97,7 @@ func TestServiceSettingsThatCannotWorkAreRefused(t *testing.T) {
 
 func TestServicesOpenTheDefaultAddresses(t *testing.T) {
 	enter(t, nil)
-	for text, open := range map[string]bool{`docker {}`: true, `lets_encrypt {}`: true, `store {};admin {}`: true, `store {}`: false, `admin {}`: false} {
+	for text, open := range map[string]bool{`docker {}`: true, `lets_encrypt {}`: true, `store {};admin {}`: true, `store {}`: true, `admin {}`: false} {
 		server := mustLoad(t, text).State.Server
 		assert.Equal(t, [2]bool{open, open}, [2]bool{server.HTTPAddress == ":80", server.HTTPSAddress == ":443"}, text)
 	}
