@@ -18,6 +18,19 @@ const (
 	allocsPerOp = "allocs/op"
 )
 
+// The units of a benchmark that times writes.
+const (
+	medianMillis = "median-ms"
+	maxMillis    = "max-ms"
+)
+
+func (b goBenchmark) units() []string {
+	if b.writes > 0 {
+		return []string{medianMillis, maxMillis}
+	}
+	return []string{nsPerOp, bytesPerOp, allocsPerOp}
+}
+
 // goResult holds the figures of a benchmark or sub-benchmark by unit, one for each round.
 type goResult struct {
 	name    string
@@ -26,17 +39,20 @@ type goResult struct {
 
 func (tb *testbed) runGoBenchmark(ctx context.Context, b goBenchmark, rounds int) ([]goResult, error) {
 	log.Printf("running %s in %s", b.name, b.pkg)
-	output, err := tb.goTool(ctx, "test", "-run=^$", "-bench=^"+b.name+"$", "-benchmem",
-		fmt.Sprintf("-count=%d", rounds), fmt.Sprintf("-exec=taskset -c %d", tb.proxyCore), b.pkg)
+	flags := []string{"-benchmem", fmt.Sprintf("-count=%d", rounds), fmt.Sprintf("-exec=taskset -c %d", tb.proxyCore)}
+	if b.writes > 0 {
+		flags = []string{"-tags=e2e", fmt.Sprintf("-benchtime=%dx", b.writes)}
+	}
+	output, err := tb.goTool(ctx, slices.Concat([]string{"test", "-run=^$", "-bench=^" + b.name + "$"}, flags, []string{b.pkg})...)
 	if err != nil {
 		return nil, err
 	}
-	return parseGoBenchmarks(output)
+	return parseGoBenchmarks(b.units(), output)
 }
 
 // parseGoBenchmarks reads lines of a name, a count, and pairs of a figure and its unit.
 // It refuses a result that it cannot read, which might be the one to miss a target.
-func parseGoBenchmarks(output string) ([]goResult, error) {
+func parseGoBenchmarks(units []string, output string) ([]goResult, error) {
 	var results []goResult
 	for line := range strings.Lines(output) {
 		fields := strings.Fields(line)
@@ -47,7 +63,7 @@ func parseGoBenchmarks(output string) ([]goResult, error) {
 		if at < 0 {
 			at, results = len(results), append(results, goResult{fields[0], map[string][]float64{}})
 		}
-		for _, unit := range []string{nsPerOp, bytesPerOp, allocsPerOp} {
+		for _, unit := range units {
 			figure, err := strconv.ParseFloat(fields[max(slices.Index(fields, unit)-1, 0)], 64)
 			if err != nil {
 				return nil, fmt.Errorf("no %s in %q: a benchmark must print nothing of its own", unit, line)

@@ -64,7 +64,7 @@ func TestH2loadResult(t *testing.T) {
 }
 
 func TestGoBenchmarkResults(t *testing.T) {
-	got, err := parseGoBenchmarks(`goos: linux
+	got, err := parseGoBenchmarks(goBenchmark{}.units(), `goos: linux
 BenchmarkProxy/plain   	  100	 21000 ns/op	 48.7 MB/s	  0 B/op	 0 allocs/op
 BenchmarkProxy/plain   	  100	 23000 ns/op	 44.5 MB/s	  1 B/op	 0 allocs/op
 BenchmarkProxy/tls     	  100	 80.5 ns/op	 16 B/op	 2 allocs/op
@@ -76,9 +76,9 @@ PASS
 		{"BenchmarkProxy/tls", map[string][]float64{nsPerOp: {80.5}, bytesPerOp: {16}, allocsPerOp: {2}}},
 	}, got)
 
-	_, err = parseGoBenchmarks("PASS\nok  \trouter\t0.1s\n")
+	_, err = parseGoBenchmarks(goBenchmark{}.units(), "PASS\nok  \trouter\t0.1s\n")
 	assert.ErrorContains(t, err, "no benchmark ran")
-	_, err = parseGoBenchmarks("BenchmarkProxy \tINFO listening\n 100\t 80 ns/op\t 16 B/op\t 2 allocs/op\n")
+	_, err = parseGoBenchmarks(goBenchmark{}.units(), "BenchmarkProxy \tINFO listening\n 100\t 80 ns/op\t 16 B/op\t 2 allocs/op\n")
 	assert.ErrorContains(t, err, "no ns/op")
 }
 

@@ -57,12 +57,14 @@ type ratioTarget struct {
 	bound  bound
 }
 
-// goBenchmark is a benchmark in the product's own packages.
+// goBenchmark is a benchmark in a Go package.
 type goBenchmark struct {
 	name, pkg string
 	// The worst sub-benchmark must keep the figure in this unit within bound.
 	unit  string
 	bound bound
+	// writes, if set, marks one that starts servers of its own, and times that many writes, once.
+	writes int
 }
 
 // plan is what one run measures.
@@ -100,8 +102,9 @@ func fullPlan() plan {
 	}
 	return plan{
 		goBenchmarks: []goBenchmark{
-			{"BenchmarkLookup", "./router", nsPerOp, bound{under, 300}},
-			{"BenchmarkProxy", "./proxy", allocsPerOp, bound{atMost, 0}},
+			{name: "BenchmarkLookup", pkg: "./router", unit: nsPerOp, bound: bound{under, 300}},
+			{name: "BenchmarkProxy", pkg: "./proxy", unit: allocsPerOp, bound: bound{atMost, 0}},
+			{name: "BenchmarkReplication", pkg: "./test/bench/replication", unit: medianMillis, bound: bound{atMost, 100}, writes: 31},
 		},
 		comparisons: append([]comparison{
 			{name: "HTTP/1.1 plain", workload: workload{connections: 64, replySize: 1024}, contenders: all, targets: http1Targets},

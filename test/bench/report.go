@@ -68,7 +68,11 @@ func (w workload) String() string {
 }
 
 func goSection(b goBenchmark, results []goResult) string {
-	units := []string{nsPerOp, bytesPerOp, allocsPerOp}
+	units, text := b.units(), fmt.Sprintf("In `%s`, on one core.", b.pkg)
+	if b.writes > 0 {
+		text = fmt.Sprintf("The time from sending a host to one replica until another serves it, over %d writes. "+
+			"Both replicas and the store share all cores.", b.writes)
+	}
 	var rows [][]string
 	for _, r := range results {
 		row := []string{r.name}
@@ -77,7 +81,7 @@ func goSection(b goBenchmark, results []goResult) string {
 		}
 		rows = append(rows, row)
 	}
-	return section(b.name, fmt.Sprintf("In `%s`, on one core.", b.pkg), append([]string{"Case"}, units...), rows)
+	return section(b.name, text, append([]string{"Case"}, units...), rows)
 }
 
 func targetSection(verdicts []verdict) string {
