@@ -125,7 +125,7 @@ func (r *Rules) warnUnserved(p *manifest.Plan, host *route.Host) {
 			p.Warn(Name, host.Name, "%s is served from the locked host at %s: remove locked there to serve this one", name, origin)
 		}
 	}
-	if r.proxy == nil || len(host.Listen) > 0 {
+	if r.proxy == nil {
 		return
 	}
 	protocol := string(host.Transport())

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/admin/client"
+	"github.com/sluice/sluice/internal/manifest"
+)
+
+func newApplyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "apply -f FILE|DIR|-",
+		Short:   "Store manifests, or the hosts of an HCL file: all or none",
+		Example: "  sluice apply -f sites.hcl --wait\n  sluice get route example.com -o yaml | sluice apply -f -",
+	}
+	paths := cmd.Flags().StringArrayP("filename", "f", nil, "a `file`, a folder, or - for standard input; may be repeated")
+	flags := newWriteFlags(cmd)
+	return remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		if len(*paths) == 0 {
+			return errors.New(`name what to apply with -f, as in "sluice apply -f sites.hcl"`)
+		}
+		in, err := readInputs(append(*paths, args...), cmd.InOrStdin()) // "-f *.yaml"
+		if err != nil {
+			return err
+		}
+		body, err := in.encode()
+		if err != nil {
+			return err
+		}
+		outcome, err := c.Apply(ctx, body, flags.options())
+		if err != nil {
+			return in.locate(err)
+		}
+		printOutcome(cmd, outcome)
+		return flags.await(ctx, cmd, c, outcome.Revision)
+	})
+}
+
+// writeFlags are those of every command that writes.
+type writeFlags struct {
+	dryRun  dryRunFlag
+	wait    bool
+	timeout time.Duration
+}
+
+func newWriteFlags(cmd *cobra.Command) *writeFlags {
+	f := &writeFlags{}
+	cmd.Flags().VarPF(&f.dryRun, "dry-run", "", "have the server check the change, but store nothing").NoOptDefVal = "true"
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "return once every replica serves the change")
+	// The default outlasts the heartbeat of a replica that has crashed.
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 2*time.Minute, "how long --wait waits")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if f.timeout <= 0 || cmd.Flags().Changed("timeout") && !f.wait {
+			return errors.New(`--timeout is a duration above zero and goes with --wait, as in "--wait --timeout 30s"`)
+		}
+		return nil
+	}
+	return f
+}
+
+func (f *writeFlags) options() client.WriteOptions {
+	return client.WriteOptions{DryRun: bool(f.dryRun)}
+}
+
+func (f *writeFlags) await(ctx context.Context, cmd *cobra.Command, c *client.Client, revision uint64) error {
+	if !f.wait || bool(f.dryRun) {
+		return nil
+	}
+	return awaitReplicas(ctx, c, revision, f.timeout, cmd.ErrOrStderr())
+}
+
+// dryRunFlag is a switch that also takes kubectl's values.
+type dryRunFlag bool
+
+func (f *dryRunFlag) String() string { return fmt.Sprint(bool(*f)) }
+
+func (*dryRunFlag) Type() string { return "bool" }
+
+func (f *dryRunFlag) Set(text string) error {
+	switch text {
+	case "true", "server":
+		*f = true
+	case "false", "none":
+		*f = false
+	default:
+		return errors.New(`it takes no value, "server" or "none"; "sluice check FILE" checks without a server`)
+	}
+	return nil
+}
+
+func printOutcome(cmd *cobra.Command, outcome client.Outcome) {
+	printWarnings(cmd, outcome.Warnings)
+	for _, result := range outcome.Results {
+		line := manifest.Reference(result.Kind, result.Name) + " " + string(result.Action)
+		if outcome.DryRun {
+			line += " (dry run)"
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), safeLine(line))
+	}
+}

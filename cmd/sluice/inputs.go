@@ -1,0 +1,146 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/admin/client"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/manifest"
+	"github.com/sluice/sluice/internal/manifest/routes"
+)
+
+// maxInputSize is above a request's limit, as comments and status are not sent.
+const maxInputSize = 4 * manifest.MaxSize
+
+// startsAsHCL matches a text whose first line, after comments, opens a block or sets a value.
+var startsAsHCL = regexp.MustCompile(`\A(\s|#.*\n)*(//|/\*|\w+[ \t]*["{=])`)
+
+// inputs are the manifests of one request, from several files.
+type inputs struct {
+	objects []manifest.Object
+	places  []string // where each object is
+}
+
+// readInputs reads files, the files directly in folders, and standard input for "-".
+func readInputs(paths []string, stdin io.Reader) (*inputs, error) {
+	in := &inputs{}
+	for _, path := range paths {
+		var err error
+		if path == "-" {
+			err = in.read("stdin", stdin)
+		} else {
+			err = in.readPath(path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(in.objects) == 0 {
+		return nil, fmt.Errorf("%s: there is no manifest in %s; in a folder, files that end in .yaml, .yml, .json or .hcl are read", manifest.Invalid, strings.Join(paths, ", "))
+	}
+	return in, nil
+}
+
+func (in *inputs) readPath(path string) error {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return in.readFile(path)
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		if !entry.IsDir() && name[0] != '.' && slices.Contains([]string{".yaml", ".yml", ".json", ".hcl"}, strings.ToLower(filepath.Ext(name))) {
+			if err := in.readFile(filepath.Join(path, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (in *inputs) readFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return in.read(path, file)
+}
+
+func (in *inputs) read(name string, r io.Reader) error {
+	data, err := io.ReadAll(io.LimitReader(r, maxInputSize+1))
+	if err != nil {
+		return err
+	} else if len(data) > maxInputSize {
+		return fmt.Errorf("TOO_LARGE: %s has over %d MiB: split it", name, maxInputSize>>20)
+	}
+	var objects []manifest.Object
+	if data, err = manifest.Text(data); err == nil {
+		if strings.EqualFold(filepath.Ext(name), ".hcl") || startsAsHCL.Match(data) {
+			return in.readHosts(name, data)
+		}
+		objects, err = manifest.Parse(data)
+	}
+	if refusal, ok := errors.AsType[*manifest.Error](err); ok {
+		return fmt.Errorf("%s: %s", refusal.Code, refusal.Details.At(placeIn(name, refusal.Details.Position)))
+	}
+	for _, object := range objects {
+		in.add(object, placeIn(name, object.Position))
+	}
+	return err
+}
+
+func (in *inputs) readHosts(name string, data []byte) error {
+	hosts, err := config.ExtractHosts(name, data)
+	if err != nil {
+		return fmt.Errorf("%s: %s", manifest.Invalid, strings.TrimPrefix(err.Error(), "error: "))
+	}
+	for _, host := range hosts {
+		in.add(routes.Object(host.Name, host.Text), name)
+	}
+	return nil
+}
+
+func (in *inputs) add(object manifest.Object, place string) {
+	object.Status, object.Position = nil, manifest.Position{Document: len(in.objects) + 1}
+	in.objects, in.places = append(in.objects, object), append(in.places, place)
+}
+
+func placeIn(file string, at manifest.Position) string {
+	if at.Document == 0 {
+		return file
+	}
+	return fmt.Sprintf("%s:%d (document %d)", file, at.Line, at.Document)
+}
+
+func (in *inputs) encode() ([]byte, error) {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(in.objects)
+	return body.Bytes(), err
+}
+
+// locate makes a refusal name the file, in place of the position in the request.
+func (in *inputs) locate(err error) error {
+	if local, ok := errors.AsType[*manifest.Error](err); ok {
+		err = &client.Error{Code: string(local.Code), Message: local.Error(), Details: local.Details}
+	}
+	if refusal, ok := errors.AsType[*client.Error](err); ok {
+		if n := refusal.Details.Document; n > 0 && n <= len(in.places) {
+			refusal.Message = refusal.Details.At(in.places[n-1])
+		}
+	}
+	return err
+}
