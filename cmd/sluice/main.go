@@ -22,7 +22,7 @@ func main() {
 		return fmt.Errorf("%w: see %q", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(newRunCommand(), newCheckCommand(), newVersionCommand())
-	root.AddCommand(newApplyCommand(), newGetCommand(), newDescribeCommand(), newDeleteCommand(), newExplainCommand())
+	root.AddCommand(newApplyCommand(), newGetCommand(), newDescribeCommand(), newDeleteCommand(), newExplainCommand(), newStoreCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", safeText(strings.TrimPrefix(strings.TrimSpace(err.Error()), "error: ")))
 		os.Exit(1)

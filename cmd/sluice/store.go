@@ -1,0 +1,220 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/store/backup"
+	"github.com/sluice/sluice/internal/store/open"
+)
+
+type storeFlags struct {
+	config, url string
+	timeout     time.Duration
+}
+
+func newStoreCommand() *cobra.Command {
+	flags := new(storeFlags)
+	cmd := &cobra.Command{
+		Use:   "store",
+		Short: "Back up, restore or move the store",
+		Long: `Back up, restore or move the store.
+
+These commands act on the store itself, whether or not a Sluice is running. It is
+that of --store, of -c, of a config.hcl here, or else the default file.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.PersistentFlags().StringVarP(&flags.config, "config", "c", defaultConfig, "the configuration `file` that names the store")
+	cmd.PersistentFlags().StringVar(&flags.url, "store", "", "the store's `URL`, in place of a configuration")
+	cmd.PersistentFlags().DurationVar(&flags.timeout, "timeout", 5*time.Minute, "how long to wait for the store")
+	cmd.AddCommand(newStoreExportCommand(flags), newStoreImportCommand(flags), newStoreAcceptCommand(flags))
+	return cmd
+}
+
+// locate returns the URL of the store that the flags lead to.
+func (f *storeFlags) locate(cmd *cobra.Command) (url string, options open.Options, err error) {
+	if cmd.Flags().Changed("store") {
+		if cmd.Flags().Changed("config") {
+			return "", options, errors.New("--store stands in for a configuration: leave out either it or -c")
+		}
+		return f.url, options, nil
+	}
+	if _, err := os.Stat(f.config); !cmd.Flags().Changed("config") && errors.Is(err, fs.ErrNotExist) {
+		return config.Defaults().Store.URL, options, nil
+	}
+	cfg, err := config.Load(f.config)
+	if err != nil {
+		return "", options, err
+	}
+	if cfg.Kubernetes != nil {
+		options.Kubeconfig = cfg.Kubernetes.Kubeconfig
+	}
+	return cfg.Store.URL, options, nil
+}
+
+// use calls work with the store, and with its URL in a form that may be shown.
+func (f *storeFlags) use(cmd *cobra.Command, work func(ctx context.Context, s store.Store, name string) error) error {
+	url, options, err := f.locate(cmd)
+	if err != nil {
+		return err
+	}
+	if url == "memory:" {
+		return errors.New(`the store is "memory:", which no other process can reach: name another with -c or --store`)
+	}
+	s, err := open.Store(url, options)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
+	defer cancel()
+	return work(ctx, s, config.RedactURL(url))
+}
+
+func newStoreExportCommand(flags *storeFlags) *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:     "export",
+		Short:   "Write every document, private keys included, to a file",
+		Example: "  sluice store export -o backup.jsonl\n  sluice store export | sluice store import --store redis://redis:6379 -",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.use(cmd, func(ctx context.Context, s store.Store, name string) error {
+				all, err := s.Changes(ctx, 0)
+				if err != nil {
+					return err
+				}
+				if all.Head.Revision == 0 {
+					fmt.Fprintf(cmd.ErrOrStderr(), "warning: nothing was ever written to %s\n", name)
+				}
+				if output == "-" {
+					return backup.Write(cmd.OutOrStdout(), all)
+				}
+				if err := writeStoreExport(output, name, all); err != nil {
+					return fmt.Errorf("cannot write %s: %w", output, err)
+				}
+				fmt.Fprintf(cmd.OutOrStdout(), "exported revision %d of %s to %s; documents: %d\n", all.Head.Revision, name, output, len(all.Documents))
+				return nil
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "-", "the `file` to write, or - for standard output")
+	return cmd
+}
+
+// writeStoreExport replaces a file in one step, by one that only its owner can read.
+func writeStoreExport(path, storeURL string, all store.Changes) error {
+	if old, err := os.Stat(path); err == nil {
+		storeFile, _ := os.Stat(strings.TrimPrefix(storeURL, "file:")) // other backends have none
+		switch {
+		case !old.Mode().IsRegular():
+			return errors.New("it is not a regular file: leave out -o, and redirect the output")
+		case os.SameFile(old, storeFile):
+			return errors.New("it is the store itself")
+		case all.Head.Revision == 0 && old.Size() > 0:
+			return errors.New("a store that is new or was emptied does not replace a backup: check the store, or remove the file")
+		}
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	file, err := os.CreateTemp(dir.Name(), ".export-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name()) //nolint:errcheck // it is gone once renamed
+	if err := errors.Join(backup.Write(file, all), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(file.Name(), path), dir.Sync())
+}
+
+func newStoreImportCommand(flags *storeFlags) *cobra.Command {
+	var replace, dryRun bool
+	cmd := &cobra.Command{
+		Use:   "import FILE|-",
+		Short: "Fill a store from an export, and have every replica follow it",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			documents, err := readStoreExport(cmd, args[0])
+			if err != nil {
+				return fmt.Errorf("cannot import %s: %w", args[0], err)
+			}
+			return flags.use(cmd, func(ctx context.Context, s store.Store, name string) error {
+				current, err := s.Changes(ctx, 0)
+				if err != nil {
+					return err
+				}
+				plan, err := backup.NewPlan(current, documents, replace)
+				if err != nil {
+					return fmt.Errorf("%s: %w; --replace makes it equal to the export, and --dry-run counts what that changes", name, err)
+				}
+				if len(plan.Commits) > 1 {
+					fmt.Fprintf(cmd.ErrOrStderr(), "warning: the import takes %d commits, and replicas may serve the states between them\n", len(plan.Commits))
+				}
+				outcome := "would import"
+				if !dryRun {
+					if _, err := plan.Apply(ctx, s); err != nil {
+						return err
+					}
+					outcome = "imported"
+				}
+				fmt.Fprintf(cmd.OutOrStdout(), "%s into %s: %d created, %d replaced, %d deleted, %d unchanged\n",
+					outcome, name, plan.Created, plan.Replaced, plan.Deleted, plan.Unchanged)
+				return nil
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&replace, "replace", false, "overwrite the store's documents, and delete those that the export lacks")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "check the file and count the changes, but make none")
+	return cmd
+}
+
+func readStoreExport(cmd *cobra.Command, path string) ([]store.Document, error) {
+	if path == "-" {
+		return backup.Read(cmd.InOrStdin())
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return backup.Read(file)
+}
+
+func newStoreAcceptCommand(flags *storeFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "accept",
+		Short: "Have every replica follow a store that was emptied, replaced or rolled back",
+		Long: `Have every replica follow a store that was emptied, replaced or rolled back.
+
+They drop the hosts and certificates that it no longer holds. To get those back,
+import a backup instead.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.use(cmd, func(ctx context.Context, s store.Store, name string) error {
+				head, err := store.Accept(ctx, s)
+				if err == nil {
+					fmt.Fprintf(cmd.OutOrStdout(), "accepted %s at revision %d\n", name, head.Revision)
+				}
+				return err
+			})
+		},
+	}
+}

@@ -1,0 +1,145 @@
+package blackbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/test/internal/harness"
+	"github.com/sluice/sluice/test/internal/wire"
+)
+
+const commandsToken = "the-token-of-the-commands"
+
+// startForCommands runs a Sluice that its commands find through their variables.
+func startForCommands(t *testing.T, config ...string) *harness.Sluice {
+	t.Helper()
+	s := harness.Start(t, append(config, adminBlock(harness.Set("token", commandsToken)))...)
+	s.Env = append(s.Env, "SLUICE_SERVER=http://"+s.Admin, "SLUICE_TOKEN="+commandsToken)
+	return s
+}
+
+func commandOutput(t *testing.T, s *harness.Sluice, line string) string {
+	t.Helper()
+	result := s.Exec(strings.Fields(line)...)
+	require.Zero(t, result.Code, "%s: %s", line, result.Stderr)
+	return result.Stdout
+}
+
+func commandManifest(name, hcl string) string {
+	return fmt.Sprintf("---\napiVersion: sluice/v1\nkind: Route\nmetadata: {name: %s}\nspec: {hcl: %q}\n", name, hcl)
+}
+
+func TestCommandsTakeAHostFromAFileToTrafficAndBack(t *testing.T) {
+	t.Parallel()
+	upstream := harness.Serve(t, wire.HTTP1, harness.Named("stored"))
+	s := startForCommands(t, harness.Site("app.test", harness.Respond("file")))
+	s.Env = append(s.Env, "PASS=open-sesame")
+	s.WriteFile("site.hcl", harness.Host("App.test", harness.Location("/", upstream.HCL()),
+		harness.Location("/private", harness.Block("basic_auth", `user = "ops"`, `pass = env("PASS")`), upstream.HCL())))
+
+	assert.Contains(t, commandOutput(t, s, "check site.hcl"), "route/app.test is valid\n")
+	assert.Equal(t, "route/app.test created (dry run)\n", commandOutput(t, s, "apply -f site.hcl --dry-run --wait"))
+	assert.Equal(t, harness.Result{Stderr: "No routes found.\n"}, s.Exec("get", "routes"))
+
+	applied := s.Exec("apply", "-f", "site.hcl", "--wait")
+	assert.Equal(t, "route/app.test created\n", applied.Stdout)
+	assert.Contains(t, applied.Stderr, "1 of 1 replicas serve revision")
+	assert.Equal(t, "stored", s.Get("app.test/").Body)
+
+	for line, want := range map[string]string{
+		"get rt":                           `NAME +STATE.*\napp.test +served`,
+		"get host APP.test":                `app.test +store +none +2 +1/1`,
+		"get replicas":                     `NAME +READY.*\n\S+ +true`,
+		"get certs -o json":                `"items": \[`,
+		"describe route/app.test":          `pass = "\(redacted\)"`,
+		"describe host app.test":           `Blocks: +basic_auth`,
+		"explain http://app.test/private/": `(?s)Source: +store.*Location: +/private.*` + upstream.Address + `.*Passed over:.*config.hcl`,
+	} {
+		assert.Regexp(t, want, commandOutput(t, s, line), line)
+	}
+	assert.True(t, json.Valid([]byte(commandOutput(t, s, "explain app.test -o json"))))
+
+	for _, line := range []string{"get route app.test -o yaml", "get routes -o yaml", "get routes -o json"} {
+		read := commandOutput(t, s, line)
+		assert.NotContains(t, read, "sesame")
+		apply := exec.CommandContext(t.Context(), harness.Binary(t), "apply", "-f", "-", "--server", s.Admin, "--token", commandsToken)
+		apply.Stdin = strings.NewReader(read)
+		out, err := apply.CombinedOutput()
+		assert.NoError(t, err)
+		assert.Equal(t, "route/app.test unchanged\n", string(out), line)
+	}
+
+	assert.Equal(t, "route/app.test deleted\n", commandOutput(t, s, "delete route app.test --wait"))
+	assert.Equal(t, "file", s.Get("app.test/").Body)
+	assert.Empty(t, commandOutput(t, s, "delete route app.test --ignore-not-found"))
+}
+
+func TestCommandsApplyAFolderWholeOrNotAtAll(t *testing.T) {
+	t.Parallel()
+	s := startForCommands(t, harness.Host("a.test", "locked = true", harness.Location("/", harness.Respond("file"))))
+	folder := harness.New(t)
+	inside := harness.Location("/", harness.Respond("stored"))
+	folder.WriteFile("a.yml", commandManifest("a.test", inside))
+	folder.WriteFile("b.yaml", commandManifest("b.test", inside)+commandManifest("c.test", "locaton {}"))
+	folder.WriteFile("README.md", "not a manifest")
+
+	for _, args := range [][]string{{"apply", "-f", folder.Dir}, {"check", folder.Dir}} {
+		refused := s.Exec(args...)
+		assert.Equal(t, 1, refused.Code)
+		assert.Regexp(t, `^error: VALIDATION_ERROR: \S+b.yaml:7 \(document 2\): route/c.test: spec.hcl: `, refused.Stderr)
+	}
+	assert.Empty(t, commandOutput(t, s, "get routes"))
+
+	folder.WriteFile("b.yaml", commandManifest("b.test", inside))
+	applied := s.Exec("apply", "-f", folder.Dir, "--wait")
+	assert.Zero(t, applied.Code)
+	assert.Equal(t, "route/a.test created\nroute/b.test created\n", applied.Stdout)
+	assert.Regexp(t, `^warning: route/a.test: .*locked host at \S*config.hcl:1`, applied.Stderr)
+	assert.Regexp(t, `a.test +shadowed.*locked.*\nb.test +served`, commandOutput(t, s, "get routes"))
+}
+
+func TestCommandsFailWithACodeAndARemedy(t *testing.T) {
+	t.Parallel()
+	s := startForCommands(t)
+	s.WriteFile("ingress.yaml", "apiVersion: networking.k8s.io/v1\nkind: Ingress\n")
+	for line, want := range map[string]string{
+		"get routes --server " + harness.ReserveAddress(t): `UNREACHABLE: .*sluice run --admin`,
+		"get routes --server " + s.HTTP:                    `UNEXPECTED_ANSWER: .*admin listener`,
+		"get routes --token wrong":                         `UNAUTHORIZED: .*SLUICE_TOKEN`,
+		"get route absent.test":                            `NOT_FOUND: route/absent.test`,
+		"describe host absent.test":                        `NOT_FOUND: .*absent.test`,
+		"delete route absent.test":                         `NOT_FOUND`,
+		"delete host absent.test":                          `NOT_SUPPORTED: .*delete route`,
+		"get deployments":                                  `NOT_SUPPORTED`,
+		"get pods":                                         `NOT_FOUND: .*routes, hosts`,
+		"get routes -o xml":                                `.*table, json or yaml`,
+		"apply":                                            `.*-f`,
+		"apply -f -":                                       `VALIDATION_ERROR: there is no manifest`,
+		"apply -f ingress.yaml":                            `VALIDATION_ERROR: ingress.yaml:1 .*kubectl`,
+		"apply -f config.hcl":                              `VALIDATION_ERROR: (?s).*only host blocks`,
+	} {
+		result := s.Exec(strings.Fields(line)...)
+		assert.Equal(t, 1, result.Code, line)
+		assert.Empty(t, result.Stdout, line)
+		assert.Regexp(t, "^error: "+want, result.Stderr, line)
+	}
+	assert.NotContains(t, commandOutput(t, s, "get --help"), commandsToken)
+}
+
+func TestCommandsPrintUsersTextAsText(t *testing.T) {
+	t.Parallel()
+	s := startForCommands(t)
+	s.WriteFile("a.yaml", strings.Replace(commandManifest("a.test", harness.Location("/", harness.Respond(""))), "{name:", `{namespace: "\e[2J\x9b\nState: forged", name:`, 1))
+	commandOutput(t, s, "apply -f a.yaml")
+	for _, line := range []string{"describe routes", "get routes -o json", "get routes -o yaml"} {
+		out := commandOutput(t, s, line)
+		assert.Contains(t, out, "[2J", line)
+		assert.NotRegexp(t, "\x1b|\u009b|\nState: forged", out, line)
+	}
+}
