@@ -191,8 +191,10 @@ func (m *Manager) lookUp(ctx context.Context, due []candidate, known map[string]
 	lookups.SetLimit(maxLookups)
 	var asked []*candidate
 	for i := range due {
-		c, ok := &due[i], false
-		if c.resolves, ok = known[c.name]; !ok && ctx.Err() == nil {
+		c := &due[i]
+		if answer, ok := known[c.name]; ok {
+			c.resolves = answer
+		} else if ctx.Err() == nil {
 			asked = append(asked, c)
 			lookups.Go(func() error {
 				c.resolves = m.resolves(ctx, c.name)
