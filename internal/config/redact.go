@@ -2,6 +2,7 @@ package config
 
 import (
 	"crypto/sha256"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -96,10 +97,21 @@ func isSecret(within string, f field, key string, value cty.Value) bool {
 		return suggestsSecret(key)
 	case within == "response":
 		return false // every client is told
+	case f.name == "url", f.name == "jwks_url", f.name == "path":
+		return hasSecretParameter(text)
 	case f.name == "keys":
 		return strings.Contains(text, `"d"`) || strings.Contains(text, `"k"`) // the private members of RFC 7518 §6
 	}
 	return f.secret || f.file && f.name != "pem" && f.name != "ca"
+}
+
+func hasSecretParameter(address string) bool {
+	_, query, _ := strings.Cut(address, "?")
+	return slices.ContainsFunc(strings.Split(query, "&"), func(parameter string) bool {
+		name, _, _ := strings.Cut(parameter, "=")
+		plain, err := url.QueryUnescape(name)
+		return err != nil || suggestsSecret(plain)
+	})
 }
 
 // suggestsSecret judges the name of a header or of a URL's parameter.

@@ -59,6 +59,9 @@ location "/" {
     client_secret = «"b"»
     allow_anyone  = true
   }
+  forward_auth { url = «"https://auth.example.com/check?realm=a&t%6Fken=t"» }
+  rewrite { path = «"/v1?api_key=k"» }
+  health_check { path = "/keys?full=1" }
   group "g" {
     weight = 1
     upstream "https://u" {
