@@ -30,7 +30,9 @@ func TestReadTokenOnlyReads(t *testing.T) {
 
 func TestWithoutATokenOnlyLocalClientsAreServed(t *testing.T) {
 	f := newFixture(t)
-	assertReply(t, f.put("a.test", site("a"), "Origin: https://elsewhere.test"), 403)
+	for _, field := range []string{"Origin: https://elsewhere.test", "Origin: null", "X-Forwarded-For: 192.0.2.1", "X-Forwarded-Proto: http", "Forwarded: for=192.0.2.1"} {
+		assertReply(t, f.put("a.test", site("a"), field), 403)
+	}
 	for url, peer := range map[string]string{"http://elsewhere.test/metrics": "127.0.0.1:1", "http://localhost/metrics": "192.0.2.1:1"} {
 		r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 		r.RemoteAddr = peer

@@ -54,6 +54,15 @@ func TestClientReadsAndWrites(t *testing.T) {
 	assert.InDelta(t, 30, stats.WindowSeconds, 0)
 }
 
+func TestClientDoesNotTakeAnotherServersAnswerForAWrite(t *testing.T) {
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"ok": true}`) }))
+	defer other.Close()
+	c, err := client.New(other.URL, "")
+	require.NoError(t, err)
+	_, err = c.PutRoute(t.Context(), "a.test", site("a"), client.WriteOptions{})
+	assert.ErrorContains(t, err, "UNEXPECTED_ANSWER")
+}
+
 func TestStreamEndsOnClose(t *testing.T) {
 	f, events := newFixture(t), 0
 	err := f.listen("").StreamStats(t.Context(), time.Minute, func(stats client.Stats) {

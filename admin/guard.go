@@ -37,7 +37,7 @@ func (s *Server) admit(r *http.Request) error {
 	case tokens.full != "":
 		return refuse(unauthorized, `send the admin token as "Authorization: Bearer TOKEN"`)
 	case !isLocal(r):
-		return refuse(forbidden, "without a token, the admin API answers only local clients that call it localhost or a loopback address: set token in the admin block")
+		return refuse(forbidden, "without a token, the admin API answers only local clients that call it localhost or a loopback address, and not through a proxy: set token in the admin block")
 	}
 	return nil
 }
@@ -56,8 +56,14 @@ func matches(given, token string) bool {
 }
 
 // isLocal also checks the names, because a web page can make a local browser
-// call loopback, or have its own name resolve there.
+// call loopback, or have its own name resolve there. And a proxy on this
+// machine, such as Sluice itself, makes any client look local.
 func isLocal(r *http.Request) bool {
+	for name := range r.Header {
+		if name == "Forwarded" || strings.HasPrefix(name, "X-Forwarded-") {
+			return false
+		}
+	}
 	origin := r.Header.Get("Origin")
 	return isLoopback(r.RemoteAddr) && isLoopback(r.Host) && (origin == "" || origin == "http://"+r.Host)
 }

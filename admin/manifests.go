@@ -25,7 +25,7 @@ func (s *Server) getRoute(w http.ResponseWriter, r *http.Request) error {
 	if format != "" && format != "text" && format != "manifest" {
 		return refuse(badRequest, `format is "text" or "manifest"`)
 	}
-	object, err := s.manifests.Get(routes.Name, r.PathValue("host"))
+	object, err := s.manifests.Get(routes.Name, r.PathValue("host"), versionsIn(r.Header.Values("If-Match")))
 	if err != nil {
 		return err
 	}
@@ -53,6 +53,9 @@ func (s *Server) putRoute(w http.ResponseWriter, r *http.Request) error {
 	outcome, err := s.manifests.Apply(r.Context(), []manifest.Object{routes.Object(r.PathValue("host"), string(text))}, options)
 	if refusal, ok := errors.AsType[*manifest.Error](err); ok {
 		refusal.Details.Field = "" // the client sent no manifest
+		if refusal.Code == manifest.Invalid && isManifest(text) {
+			return refuse(manifest.Invalid, "the body is a manifest, not the inside of a host block: send it to POST /api/v1/apply")
+		}
 	}
 	if err != nil {
 		return err
@@ -65,6 +68,11 @@ func (s *Server) putRoute(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	return s.written(w, r, status, outcome)
+}
+
+func isManifest(text []byte) bool {
+	objects, _ := manifest.Parse(text)
+	return len(objects) > 0
 }
 
 func (s *Server) deleteRoute(w http.ResponseWriter, r *http.Request) error {
@@ -109,6 +117,9 @@ func readWrite(w http.ResponseWriter, r *http.Request) (options manifest.Options
 	if options, err = writeOptions(r); err != nil {
 		return options, nil, err
 	}
+	if r.Header.Get("Content-Range") != "" { // RFC 9110 §14.5
+		return options, nil, refuse(badRequest, "a write takes no Content-Range: send the whole text")
+	}
 	if r.ContentLength <= manifest.MaxSize {
 		text, err = io.ReadAll(http.MaxBytesReader(w, r.Body, manifest.MaxSize))
 	}
@@ -119,24 +130,4 @@ func readWrite(w http.ResponseWriter, r *http.Request) (options manifest.Options
 	}
 	text, err = manifest.Text(text)
 	return options, text, err
-}
-
-func writeOptions(r *http.Request) (options manifest.Options, err error) {
-	if query := r.URL.Query(); query.Has("dryRun") {
-		if options.DryRun, err = strconv.ParseBool(query.Get("dryRun")); err != nil {
-			return options, refuse(badRequest, "dryRun is true or false")
-		}
-	}
-	// A weak tag keeps its prefix, and so never matches (RFC 9110 §13.1.1).
-	for _, line := range r.Header.Values("If-Match") {
-		for tag := range strings.SplitSeq(line, ",") {
-			options.IfMatch = append(options.IfMatch, strings.Trim(tag, "\" \t"))
-		}
-	}
-	for _, line := range r.Header.Values("If-None-Match") {
-		if options.IfAbsent = line == "*"; !options.IfAbsent {
-			return options, refuse(badRequest, `in a write, If-None-Match can only be "*"`)
-		}
-	}
-	return options, nil
 }

@@ -143,6 +143,7 @@ paths:
       summary: One host of the store
       parameters:
         - {$ref: "#/components/parameters/host"}
+        - {$ref: "#/components/parameters/ifMatch"}
         - {name: format, in: query, schema: {type: string, enum: [text, manifest], default: text}}
       responses:
         "200":

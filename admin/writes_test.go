@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -55,12 +56,35 @@ func TestPreconditions(t *testing.T) {
 	assertReply(t, f.put("app.test", site("one"), "If-Match: *"), 412)
 	first := f.put("app.test", site("one"), "If-None-Match: *").Header().Get("ETag")
 	assertReply(t, f.put("app.test", site("two"), `If-Match: "9", `+first), 200)
-	for _, field := range []string{"If-Match: " + first, `If-Match: W/"2"`, "If-Match: ", "If-None-Match: *"} {
+	for _, field := range []string{"If-Match: " + first, `If-Match: W/"2"`, `If-Match: "*"`, `If-Match: "1,2,3"`, "If-Match: ", "If-None-Match: *"} {
 		assertReply(t, f.put("app.test", site("three"), field), 412, "PRECONDITION_FAILED")
 		assertReply(t, f.do("DELETE /api/v1/routes/app.test", "", field), 412)
 		assertReply(t, f.do("POST /api/v1/apply", routeManifest("app.test", site("three")), field), 412)
 	}
+	assertReply(t, f.do("GET /api/v1/routes/app.test", "", "If-Match: "+first), 412)
+	assertReply(t, f.do("GET /api/v1/routes/app.test", "", "If-Match: 2"), 200)
 	assert.Equal(t, site("two"), f.stored("app.test"))
+}
+
+func TestPutTakesOnlyTheWholeInsideOfAHost(t *testing.T) {
+	f := newFixture(t)
+	assertReply(t, f.put("a.test", site("a"), "Content-Range: bytes 0-9/100"), 400)
+	assertReply(t, f.put("a.test", routeManifest("a.test", site("a"))), 422, "POST /api/v1/apply")
+	assert.Empty(t, f.stored("a.test"))
+}
+
+func TestAliasesCountTowardTheLimitOfARequest(t *testing.T) {
+	f := newFixture(t)
+	var body strings.Builder
+	for host := range store.MaxWrites / 1000 {
+		var aliases []string
+		for alias := range 999 {
+			aliases = append(aliases, fmt.Sprintf(`"a%d.h%d"`, alias, host))
+		}
+		body.WriteString(routeManifest(fmt.Sprint("h", host), "aliases = ["+strings.Join(aliases, ",")+"]\nrespond {}"))
+	}
+	assertReply(t, f.do("POST /api/v1/apply", body.String()), 422, "fewer than 20000 names, aliases included: split it")
+	assertReply(t, f.do("POST /api/v1/apply", strings.Replace(body.String(), `\"a0.h0\",`, "", 1)), 200)
 }
 
 func TestSecretIsRedactedAndKeptOnlyUnderItsVersion(t *testing.T) {

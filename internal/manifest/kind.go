@@ -15,8 +15,9 @@ type Definition[Spec, Body, Status any] struct {
 	Stored store.Kind[Body]
 	// ParseName returns the one spelling under which an object is stored.
 	ParseName func(string) (string, error)
-	// Admit checks one object by itself, and returns what to store, with the fields that it assigns.
-	Admit func(*Plan, Input[Spec, Body]) (Body, error)
+	// Admit is called once per plan. Its result checks one object by itself, and
+	// returns what to store, with the fields that it assigns.
+	Admit func(*Plan) func(Input[Spec, Body]) (Body, error)
 	// Review checks objects against each other, once the plan holds all of a
 	// request. It runs whichever kinds that is for, so it can protect an object in use.
 	Review func(*Plan) error
@@ -40,36 +41,41 @@ type Input[Spec, Body any] struct {
 type Kind struct {
 	name, stored string
 	parseName    func(string) (string, error)
-	admit        func(p *Plan, o Object, current store.Document, pinned bool) (store.Write, error)
+	admitter     func(*Plan) admitter
 	review       func(*Plan) error
 	reader       func() func(store.Document) (Object, error)
 }
 
+type admitter func(o Object, current store.Document, pinned bool) (store.Write, error)
+
 // Kind returns the definition for a [Registry].
 func (d Definition[Spec, Body, Status]) Kind() Kind {
-	return Kind{name: d.Name, stored: d.Stored.Name, parseName: d.ParseName, admit: d.admit, review: d.Review, reader: d.reader}
+	return Kind{name: d.Name, stored: d.Stored.Name, parseName: d.ParseName, admitter: d.admitter, review: d.Review, reader: d.reader}
 }
 
-func (d Definition[Spec, Body, Status]) admit(p *Plan, o Object, current store.Document, pinned bool) (store.Write, error) {
-	in := Input[Spec, Body]{Metadata: o.Metadata, Pinned: pinned}
-	if len(o.Spec) == 0 || string(o.Spec) == "null" {
-		return store.Write{}, Errorf(Invalid, "spec", "it is required")
-	}
-	if err := decodeStrictly(o.Spec, "spec", &in.Spec); err != nil {
-		return store.Write{}, err
-	}
-	if current.Version != 0 {
-		body, err := d.Stored.Decode(current)
+func (d Definition[Spec, Body, Status]) admitter(p *Plan) admitter {
+	admit := d.Admit(p)
+	return func(o Object, current store.Document, pinned bool) (store.Write, error) {
+		in := Input[Spec, Body]{Metadata: o.Metadata, Pinned: pinned}
+		if len(o.Spec) == 0 || string(o.Spec) == "null" {
+			return store.Write{}, Errorf(Invalid, "spec", "it is required")
+		}
+		if err := decodeStrictly(o.Spec, "spec", &in.Spec); err != nil {
+			return store.Write{}, err
+		}
+		if current.Version != 0 {
+			body, err := d.Stored.Decode(current)
+			if err != nil {
+				return store.Write{}, err
+			}
+			in.Current = &body
+		}
+		body, err := admit(in)
 		if err != nil {
 			return store.Write{}, err
 		}
-		in.Current = &body
+		return d.Stored.Put(current, body)
 	}
-	body, err := d.Admit(p, in)
-	if err != nil {
-		return store.Write{}, err
-	}
-	return d.Stored.Put(current, body)
 }
 
 func (d Definition[Spec, Body, Status]) reader() func(store.Document) (Object, error) {

@@ -55,6 +55,7 @@ func TestMistakeIsNamedWithItsPlace(t *testing.T) {
 		"apiVersion: apps/v1\nkind: Deployment":    `Kubernetes object`,
 		"apiVersion: styrmin/v1\nkind: Deployment": `the kind Deployment is not supported by this version`,
 		edit("Route", "ServerGroup"):               `sluice rollout deploy`,
+		edit("  name", "\tname"):                   `line 4: found character that cannot start any token, such as a tab`,
 		"just text":                                `a manifest is a mapping`,
 		"a: [":                                     `cannot be read as YAML or JSON`,
 		"a: &a [*a]":                               `levels deep`,

@@ -16,6 +16,8 @@ type Plan struct {
 	planned  map[store.Key]int // into steps
 	read     map[store.Key]store.Write
 	warnings []string
+
+	admitters map[string]admitter // by kind
 }
 
 type step struct {
@@ -26,7 +28,7 @@ type step struct {
 }
 
 func newPlan(mirror *replica.Mirror) *Plan {
-	return &Plan{mirror: mirror, planned: map[store.Key]int{}, read: map[store.Key]store.Write{}, warnings: []string{}}
+	return &Plan{mirror: mirror, planned: map[store.Key]int{}, read: map[store.Key]store.Write{}, warnings: []string{}, admitters: map[string]admitter{}}
 }
 
 func (p *Plan) add(position Position, kind string, current store.Document, write store.Write) {

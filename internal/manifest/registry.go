@@ -38,8 +38,8 @@ type Options struct {
 	IfAbsent bool
 }
 
-// Get returns one object, from the mirror.
-func (r *Registry) Get(kindName, name string) (Object, error) {
+// Get returns one object, from the mirror. IfMatch is as in [Options].
+func (r *Registry) Get(kindName, name string, ifMatch []string) (Object, error) {
 	kind, current, err := r.find(kindName, name)
 	var object Object
 	switch health := r.mirror.Health(); {
@@ -49,7 +49,9 @@ func (r *Registry) Get(kindName, name string) (Object, error) {
 	case current.Version == 0:
 		err = absent()
 	default:
-		object, err = kind.reader()(current)
+		if err = (Options{IfMatch: ifMatch}).check(current); err == nil {
+			object, err = kind.reader()(current)
+		}
 	}
 	return object, locate(err, Position{}, kindName, name)
 }
@@ -83,8 +85,8 @@ func (r *Registry) Apply(ctx context.Context, objects []Object, options Options)
 	switch {
 	case len(objects) == 0:
 		return Outcome{}, Errorf(Invalid, "", "there is no manifest to apply")
-	case len(objects) > store.MaxWrites:
-		return Outcome{}, Errorf(Invalid, "", "a request holds at most %d manifests, not %d: split it", store.MaxWrites, len(objects))
+	case len(objects) >= store.MaxWrites:
+		return Outcome{}, tooMany()
 	case len(objects) > 1 && options.IfMatch != nil:
 		return Outcome{}, Errorf(Invalid, "", "If-Match is for one manifest: give each of several its metadata.resourceVersion")
 	}
@@ -114,7 +116,10 @@ func (r *Registry) put(p *Plan, object Object, options Options) error {
 		return Errorf(PreconditionFailed, "metadata.resourceVersion", "the object has changed or gone since it was read: read it again, or remove this field to overwrite it")
 	}
 	object.Metadata.Name = current.Name
-	write, err := kind.admit(p, object, current, read != "" || slices.Contains(options.IfMatch, version))
+	if p.admitters[kind.name] == nil {
+		p.admitters[kind.name] = kind.admitter(p)
+	}
+	write, err := p.admitters[kind.name](object, current, read != "" || slices.Contains(options.IfMatch, version))
 	if err == nil {
 		p.add(object.Position, kind.name, current, write)
 	}
@@ -162,6 +167,8 @@ func (r *Registry) commit(ctx context.Context, dryRun bool, fill func(*Plan) err
 		var revision store.Revision
 		switch writes := p.writes(); {
 		case len(writes) == 0:
+		case len(writes) > store.MaxWrites:
+			err = tooMany()
 		case dryRun:
 			err = store.CheckWrites(writes)
 		default:
@@ -229,6 +236,11 @@ func (o Options) check(current store.Document) error {
 }
 
 func absent() error { return Errorf(NotFound, "", "it is not in the store") }
+
+// tooMany allows for the names that a commit checks, and for its guard.
+func tooMany() error {
+	return Errorf(Invalid, "", "a request must hold fewer than %d names, aliases included: split it", store.MaxWrites)
+}
 
 func unsynced() error {
 	return Errorf(Unavailable, "", "this replica has not reached the store yet: see its log")

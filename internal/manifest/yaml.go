@@ -31,7 +31,11 @@ func splitYAML(data []byte) (documents []document, _ error) {
 			err = writeJSON(&out, node.Content[0], 0)
 		}
 		if err != nil {
-			return nil, Errorf(Invalid, "", "this cannot be read as YAML or JSON: %.200s", strings.TrimPrefix(err.Error(), "yaml: "))
+			fault := strings.TrimPrefix(err.Error(), "yaml: ")
+			if strings.HasSuffix(fault, "cannot start any token") {
+				fault += `, such as a tab, "@" or a backtick: indent with spaces, and put such text in quotes`
+			}
+			return nil, Errorf(Invalid, "", "this cannot be read as YAML or JSON: %.200s", fault)
 		}
 		documents = append(documents, document{node.Content[0].Line, bytes.Clone(out.Bytes()[start:])})
 	}

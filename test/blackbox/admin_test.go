@@ -2,6 +2,7 @@ package blackbox
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -59,6 +60,14 @@ func TestAdminTokenGuardsAllButTheProbes(t *testing.T) {
 	assert.Equal(t, 404, unknown.Status)
 	assertAPIError(t, unknown)
 	assert.NotContains(t, s.Stderr(), token)
+}
+
+func TestAdminWithoutATokenIsNotOpenedByARouteToIt(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, adminBlock())
+	s.WriteConfig(adminBlock(), harness.Site("*", fmt.Sprintf("upstream %q {}", s.Admin)))
+	harness.Await(t, "the route is served", func() bool { return s.Get("localhost/healthz").Status == 200 })
+	assert.Equal(t, 403, s.Get("localhost/api/v1/status").Status)
 }
 
 func assertAPIError(t *testing.T, reply wire.Message) {

@@ -57,7 +57,7 @@ type Rules struct {
 	aliases map[string]parsedAliases // by host
 }
 
-// New returns the rules. Without a proxy they serve only to check writes. LetsEncrypt is nil while it is off.
+// New returns the rules. Without a proxy they serve only to check writes offline. LetsEncrypt is nil while it is off.
 func New(proxy Proxy, letsEncrypt *config.LetsEncrypt) *Rules {
 	r := &Rules{proxy: proxy, letsEncrypt: letsEncrypt}
 	r.SetFileHosts(nil)
@@ -83,20 +83,31 @@ func (r *Rules) Kind() manifest.Kind {
 		Name:      Name,
 		Stored:    stored(),
 		ParseName: route.ParseHostName,
-		Admit:     r.admit,
+		Admit:     r.admitter,
 		Review:    r.reviewNames,
 		View:      func(b body) (string, Spec) { return b.Namespace, Spec{config.Redact(b.Text)} },
 		Observe:   r.observe,
 	}.Kind()
 }
 
-func (r *Rules) admit(p *manifest.Plan, in manifest.Input[Spec, body]) (body, error) {
+// admitter asks the proxy only once, as its status grows with the number of hosts.
+func (r *Rules) admitter(p *manifest.Plan) func(manifest.Input[Spec, body]) (body, error) {
+	var listeners []route.ListenerStatus
+	if r.proxy != nil {
+		listeners = r.proxy.Status().Listeners
+	}
+	return func(in manifest.Input[Spec, body]) (body, error) { return r.admit(p, in, listeners) }
+}
+
+func (r *Rules) admit(p *manifest.Plan, in manifest.Input[Spec, body], listeners []route.ListenerStatus) (body, error) {
 	name, text := in.Metadata.Name, in.Spec.HCL
 	if strings.TrimSpace(text) == "" {
 		return body{}, manifest.Errorf(manifest.Invalid, field, `it is empty: give the inside of a host block, as in 'location "/" { … }'`)
 	}
 	if config.HasRedacted(text) {
-		if !in.Pinned {
+		if r.proxy == nil {
+			return body{}, manifest.Errorf(manifest.Invalid, field, `a secret is redacted, and only the store has it: write its value, or check with "sluice apply --dry-run"`)
+		} else if !in.Pinned {
 			return body{}, manifest.Errorf(manifest.Invalid, field, "a secret is redacted: write its value, or keep the stored one by naming the version that you read, in If-Match or metadata.resourceVersion")
 		}
 		var err error
@@ -111,7 +122,7 @@ func (r *Rules) admit(p *manifest.Plan, in manifest.Input[Spec, body]) (body, er
 	for _, problem := range state.Problems {
 		p.Warn(Name, name, "%s", problem.Message)
 	}
-	r.warnUnserved(p, state.Hosts[0])
+	r.warnUnserved(p, state.Hosts[0], listeners)
 	return body{replica.StoredHost{Text: text}, in.Metadata.Namespace}, nil
 }
 
@@ -119,7 +130,7 @@ func (r *Rules) parse(name, text string) (route.State, error) {
 	return config.ParseHost(name, text, config.Untrusted{Source: route.Store, Origin: name, LetsEncrypt: r.letsEncrypt})
 }
 
-func (r *Rules) warnUnserved(p *manifest.Plan, host *route.Host) {
+func (r *Rules) warnUnserved(p *manifest.Plan, host *route.Host, listeners []route.ListenerStatus) {
 	for _, name := range host.Names() {
 		if origin, locked := (*r.locked.Load())[name]; locked {
 			p.Warn(Name, host.Name, "%s is served from the locked host at %s: remove locked there to serve this one", name, origin)
@@ -129,7 +140,7 @@ func (r *Rules) warnUnserved(p *manifest.Plan, host *route.Host) {
 		return
 	}
 	protocol := string(host.Transport())
-	if !slices.ContainsFunc(r.proxy.Status().Listeners, func(l route.ListenerStatus) bool { return l.Protocol == protocol }) {
+	if !slices.ContainsFunc(listeners, func(l route.ListenerStatus) bool { return l.Protocol == protocol }) {
 		p.Warn(Name, host.Name, "no %s listener is open: set %[1]s_address in the server block", protocol)
 	}
 }
