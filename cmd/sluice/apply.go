@@ -18,8 +18,7 @@ func newApplyCommand() *cobra.Command {
 		Short:   "Store manifests, or the hosts of an HCL file: all or none",
 		Example: "  sluice apply -f sites.hcl --wait\n  sluice get route example.com -o yaml | sluice apply -f -",
 	}
-	paths := cmd.Flags().StringArrayP("filename", "f", nil, "a `file`, a folder, or - for standard input; may be repeated")
-	flags := newWriteFlags(cmd)
+	paths, flags := filenameFlag(cmd), newWriteFlags(cmd)
 	return remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		if len(*paths) == 0 {
 			return errors.New(`name what to apply with -f, as in "sluice apply -f sites.hcl"`)
@@ -39,6 +38,10 @@ func newApplyCommand() *cobra.Command {
 		printOutcome(cmd, outcome)
 		return flags.await(ctx, cmd, c, outcome.Revision)
 	})
+}
+
+func filenameFlag(cmd *cobra.Command) *[]string {
+	return cmd.Flags().StringArrayP("filename", "f", nil, "a `file`, a folder, or - for standard input; may be repeated")
 }
 
 // writeFlags are those of every command that writes.

@@ -47,8 +47,13 @@ func newCheckCommand() *cobra.Command {
 // checkManifests applies them to an empty store.
 func checkManifests(cmd *cobra.Command, paths []string, rules *routes.Rules) error {
 	in, err := readInputs(paths, cmd.InOrStdin())
-	if err != nil {
-		return fmt.Errorf("%w\n(arguments are checked as manifests: name a configuration with -c)", err)
+	if err != nil && isHCL(paths[0], nil) {
+		return fmt.Errorf("%w\n(arguments are checked as apply would take them: name a configuration with -c)", err)
+	} else if err != nil {
+		return err
+	}
+	if _, err := in.encode(); err != nil {
+		return err
 	}
 	for i := range in.objects {
 		in.objects[i].Metadata.ResourceVersion = "" // only the real store can judge it

@@ -18,7 +18,7 @@ func newGetCommand() *cobra.Command {
 		Example:           "  sluice get hosts\n  sluice get route example.com -o yaml",
 		ValidArgsFunction: completeKind,
 	}
-	format := outputFlag(cmd)
+	format := outputFlag(cmd, "name", "wide") // a table has all its columns, but kubectl's users ask for them
 	return remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		kind, names, err := parseTarget(args)
 		if err != nil {
@@ -57,50 +57,65 @@ type view[T any] struct {
 	// printList, if set, replaces the plain list in JSON and YAML.
 	printList func(*cobra.Command, outputFormat, []T) error
 
-	columns  []string
+	columns  []string // the name first
 	row      func(T) []string
 	describe func(table, T)
 }
 
-func (v view[T]) fetch(ctx context.Context, c *client.Client, names []string) (list client.List[T], err error) {
+// fetch returns the items that exist, and an error for each name that has none.
+func (v view[T]) fetch(ctx context.Context, c *client.Client, names []string) (list client.List[T], missing []error, err error) {
 	if len(names) == 0 || v.get == nil {
 		if list, err = v.list(c, ctx); err != nil || len(names) == 0 {
-			return list, err
+			return list, nil, err
 		}
 	}
 	all := list.Items
 	list.Items = nil
 	for _, name := range names {
-		if v.get != nil {
-			item, err := v.get(c, ctx, name)
-			if err != nil {
-				return list, err
+		if v.get == nil {
+			found := slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !v.named(item, name) })
+			if list.Items = append(list.Items, found...); len(found) == 0 {
+				missing = append(missing, fmt.Errorf("%s: there is no %s %q", manifest.NotFound, v.noun, name))
 			}
-			list.Items = append(list.Items, item)
 			continue
 		}
-		found := slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !v.named(item, name) })
-		if len(found) == 0 {
-			return list, fmt.Errorf("%s: there is no %s %q", manifest.NotFound, v.noun, name)
+		switch item, err := v.get(c, ctx, name); {
+		case isAbsent(err):
+			missing = append(missing, err)
+		case err != nil:
+			return list, nil, err
+		default:
+			list.Items = append(list.Items, item)
 		}
-		list.Items = append(list.Items, found...)
 	}
-	return list, nil
+	return list, missing, nil
 }
 
 func (v view[T]) show(ctx context.Context, cmd *cobra.Command, c *client.Client, names []string, format outputFormat) error {
-	list, err := v.fetch(ctx, c, names)
+	list, missing, err := v.fetch(ctx, c, names)
 	printWarnings(cmd, list.Warnings)
+	if err == nil && (len(list.Items) > 0 || len(missing) == 0) {
+		err = v.print(cmd, list, len(names) == 1, format)
+	}
+	if err != nil {
+		return err
+	}
+	return lastOf(cmd, missing)
+}
+
+func (v view[T]) print(cmd *cobra.Command, list client.List[T], single bool, format outputFormat) error {
 	t, data := newTable(cmd.OutOrStdout()), format == "json" || format == "yaml"
 	switch {
-	case err != nil:
-		return err
-	case data && len(names) == 1 && len(list.Items) == 1:
+	case data && single && len(list.Items) == 1:
 		return printData(cmd.OutOrStdout(), format, list.Items[0])
 	case data && v.printList != nil:
 		return v.printList(cmd, format, list.Items)
 	case data:
 		return printData(cmd.OutOrStdout(), format, client.List[T]{Items: list.Items})
+	case format == "name":
+		for _, item := range list.Items {
+			t.row(manifest.Reference(v.noun, v.row(item)[0]))
+		}
 	case len(list.Items) == 0:
 		fmt.Fprintf(cmd.ErrOrStderr(), "No %ss found.\n", v.noun)
 	case format == detailed:

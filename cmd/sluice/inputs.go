@@ -22,7 +22,19 @@ import (
 const maxInputSize = 4 * manifest.MaxSize
 
 // startsAsHCL matches a text whose first line, after comments, opens a block or sets a value.
-var startsAsHCL = regexp.MustCompile(`\A(\s|#.*\n)*(//|/\*|\w+[ \t]*["{=])`)
+var startsAsHCL = regexp.MustCompile(`\A(\s|#[^\r\n]*[\r\n])*(//|/\*|\w+[ \t]*["{=])`)
+
+// isHCL goes by the file's name if that tells, and otherwise by its text.
+func isHCL(name string, text []byte) bool {
+	if extension := strings.ToLower(filepath.Ext(name)); isInputExtension(extension) {
+		return extension == ".hcl"
+	}
+	return startsAsHCL.Match(text)
+}
+
+func isInputExtension(extension string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json", ".hcl"}, strings.ToLower(extension))
+}
 
 // inputs are the manifests of one request, from several files.
 type inputs struct {
@@ -60,7 +72,7 @@ func (in *inputs) readPath(path string) error {
 	}
 	for _, entry := range entries {
 		name := entry.Name()
-		if !entry.IsDir() && name[0] != '.' && slices.Contains([]string{".yaml", ".yml", ".json", ".hcl"}, strings.ToLower(filepath.Ext(name))) {
+		if !entry.IsDir() && name[0] != '.' && isInputExtension(filepath.Ext(name)) {
 			if err := in.readFile(filepath.Join(path, name)); err != nil {
 				return err
 			}
@@ -87,7 +99,7 @@ func (in *inputs) read(name string, r io.Reader) error {
 	}
 	var objects []manifest.Object
 	if data, err = manifest.Text(data); err == nil {
-		if strings.EqualFold(filepath.Ext(name), ".hcl") || startsAsHCL.Match(data) {
+		if isHCL(name, data) {
 			return in.readHosts(name, data)
 		}
 		objects, err = manifest.Parse(data)
@@ -124,11 +136,15 @@ func placeIn(file string, at manifest.Position) string {
 	return fmt.Sprintf("%s:%d (document %d)", file, at.Line, at.Document)
 }
 
+// encode returns the body of a request, unless the server would refuse its size.
 func (in *inputs) encode() ([]byte, error) {
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(in.objects)
+	if body.Len() > manifest.MaxSize {
+		return nil, fmt.Errorf("TOO_LARGE: the manifests make a request of %d bytes, and one holds at most %d MiB: apply them in parts", body.Len(), manifest.MaxSize>>20)
+	}
 	return body.Bytes(), err
 }
 

@@ -59,6 +59,9 @@ func parseTarget(args []string) (_ kind, names []string, _ error) {
 		args = args[1:]
 	}
 	for _, arg := range args {
+		if other, _, ok := strings.Cut(arg, "/"); joined && ok && other != word {
+			return kind{}, nil, fmt.Errorf("name one kind at a time, not %q and %q", word, other)
+		}
 		if names = append(names, strings.TrimPrefix(arg, word+"/")); names[len(names)-1] == "" {
 			return kind{}, nil, errors.New("a name cannot be empty")
 		}

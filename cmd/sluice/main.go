@@ -4,7 +4,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -24,7 +23,7 @@ func main() {
 	root.AddCommand(newRunCommand(), newCheckCommand(), newVersionCommand())
 	root.AddCommand(newApplyCommand(), newGetCommand(), newDescribeCommand(), newDeleteCommand(), newExplainCommand(), newStoreCommand())
 	if err := root.Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", safeText(strings.TrimPrefix(strings.TrimSpace(err.Error()), "error: ")))
+		printError(root, err)
 		os.Exit(1)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -38,24 +39,46 @@ func printWarnings(cmd *cobra.Command, warnings []string) {
 	}
 }
 
+func printError(cmd *cobra.Command, err error) {
+	fmt.Fprintln(cmd.ErrOrStderr(), "error:", safeText(strings.TrimPrefix(strings.TrimSpace(err.Error()), "error: ")))
+}
+
+// lastOf prints all the errors but the last, which it returns to end the command with.
+func lastOf(cmd *cobra.Command, errs []error) (last error) {
+	for _, err := range errs {
+		if last != nil {
+			printError(cmd, last)
+		}
+		last = err
+	}
+	return last
+}
+
 // outputFormat is the value of -o.
 type outputFormat string
 
-func outputFlag(cmd *cobra.Command) *outputFormat {
-	format := outputFormat("table")
-	cmd.Flags().VarP(&format, "output", "o", "table, json or yaml")
-	return &format
+// formatFlag takes one of the known formats.
+type formatFlag struct {
+	format outputFormat
+	known  []string
 }
 
-func (f *outputFormat) String() string { return string(*f) }
+// outputFlag adds -o, with the formats that a command has beyond table, json and yaml.
+func outputFlag(cmd *cobra.Command, more ...string) *outputFormat {
+	f := &formatFlag{"table", append([]string{"table", "json", "yaml"}, more...)}
+	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(f.known, ", "))
+	return &f.format
+}
 
-func (*outputFormat) Type() string { return "format" }
+func (f *formatFlag) String() string { return string(f.format) }
 
-func (f *outputFormat) Set(text string) error {
-	if text != "table" && text != "json" && text != "yaml" {
-		return fmt.Errorf("it is table, json or yaml, not %q", text)
+func (*formatFlag) Type() string { return "format" }
+
+func (f *formatFlag) Set(text string) error {
+	if !slices.Contains(f.known, text) {
+		return fmt.Errorf("it is one of %s", strings.Join(f.known, ", "))
 	}
-	*f = outputFormat(text)
+	f.format = outputFormat(text)
 	return nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/admin/client"
+	"github.com/sluice/sluice/internal/manifest"
 )
 
 const requestTimeout = time.Minute
@@ -33,6 +34,12 @@ func remote(cmd *cobra.Command, run func(context.Context, *client.Client, []stri
 		return withRemedy(run(cmd.Context(), c, args), address)
 	}
 	return cmd
+}
+
+// isAbsent tells a missing object from a missing route of the API, which a wrong --server gives.
+func isAbsent(err error) bool {
+	refusal, ok := errors.AsType[*client.Error](err)
+	return ok && refusal.Code == string(manifest.NotFound) && refusal.Details.Name != ""
 }
 
 func withRemedy(err error, server string) error {

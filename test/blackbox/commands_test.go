@@ -77,7 +77,28 @@ func TestCommandsTakeAHostFromAFileToTrafficAndBack(t *testing.T) {
 
 	assert.Equal(t, "route/app.test deleted\n", commandOutput(t, s, "delete route app.test --wait"))
 	assert.Equal(t, "file", s.Get("app.test/").Body)
-	assert.Empty(t, commandOutput(t, s, "delete route app.test --ignore-not-found"))
+	again := s.Exec("delete", "route", "app.test", "--ignore-not-found", "--wait")
+	assert.Zero(t, again.Code)
+	assert.Empty(t, again.Stdout)
+	assert.Regexp(t, `replicas serve revision [1-9]`, again.Stderr, "it waits for the deletion that came before")
+}
+
+func TestCommandsGoOnPastAMissingName(t *testing.T) {
+	t.Parallel()
+	s := startForCommands(t)
+	s.WriteFile("sites", strings.ReplaceAll("# with the line ends of an old Mac\n"+harness.Site("a.test", harness.Respond(""))+"\n"+harness.Site("b.test", harness.Respond("")), "\n", "\r"))
+	commandOutput(t, s, "apply -f sites --wait")
+	for _, c := range [][2]string{
+		{"get routes x.test a.test y.test -o name", "route/a.test\n"},
+		{"get hosts x.test a.test y.test -o name", "host/a.test\n"},
+		{"delete route x.test a.test y.test", "route/a.test deleted\n"},
+	} {
+		result := s.Exec(strings.Fields(c[0])...)
+		assert.Equal(t, 1, result.Code, c[0])
+		assert.Equal(t, c[1], result.Stdout, c[0])
+		assert.Regexp(t, `^error: NOT_FOUND: .*x.test.*\nerror: NOT_FOUND: .*y.test.*\n$`, result.Stderr, c[0])
+	}
+	assert.Equal(t, "route/b.test deleted\n", commandOutput(t, s, "delete -f sites --ignore-not-found"))
 }
 
 func TestCommandsApplyAFolderWholeOrNotAtAll(t *testing.T) {
@@ -107,6 +128,7 @@ func TestCommandsApplyAFolderWholeOrNotAtAll(t *testing.T) {
 func TestCommandsFailWithACodeAndARemedy(t *testing.T) {
 	t.Parallel()
 	s := startForCommands(t)
+	s.WriteFile("foreign.yaml", strings.Replace(commandManifest("a.test", "respond {}"), "Route", "Rule", 1))
 	s.WriteFile("ingress.yaml", "apiVersion: networking.k8s.io/v1\nkind: Ingress\n")
 	for line, want := range map[string]string{
 		"get routes --server " + harness.ReserveAddress(t): `UNREACHABLE: .*sluice run --admin`,
@@ -118,11 +140,15 @@ func TestCommandsFailWithACodeAndARemedy(t *testing.T) {
 		"delete host absent.test":                          `NOT_SUPPORTED: .*delete route`,
 		"get deployments":                                  `NOT_SUPPORTED`,
 		"get pods":                                         `NOT_FOUND: .*routes, hosts`,
-		"get routes -o xml":                                `.*table, json or yaml`,
-		"apply":                                            `.*-f`,
-		"apply -f -":                                       `VALIDATION_ERROR: there is no manifest`,
-		"apply -f ingress.yaml":                            `VALIDATION_ERROR: ingress.yaml:1 .*kubectl`,
-		"apply -f config.hcl":                              `VALIDATION_ERROR: (?s).*only host blocks`,
+		"get routes -o xml":                                `.*table, json, yaml`,
+		"get route ..":                                     `VALIDATION_ERROR: .*not a host name`,
+		"get route/a.test host/a.test":                     `name one kind at a time`,
+		"delete route a.test --ignore-not-found --server " + s.Admin + "/api/v1": `NOT_FOUND: there is no route`,
+		"delete -f foreign.yaml": `NOT_FOUND: there is no kind`,
+		"apply":                  `.*-f`,
+		"apply -f -":             `VALIDATION_ERROR: there is no manifest`,
+		"apply -f ingress.yaml":  `VALIDATION_ERROR: ingress.yaml:1 .*kubectl`,
+		"apply -f config.hcl":    `VALIDATION_ERROR: (?s).*only host blocks`,
 	} {
 		result := s.Exec(strings.Fields(line)...)
 		assert.Equal(t, 1, result.Code, line)
@@ -130,6 +156,26 @@ func TestCommandsFailWithACodeAndARemedy(t *testing.T) {
 		assert.Regexp(t, "^error: "+want, result.Stderr, line)
 	}
 	assert.NotContains(t, commandOutput(t, s, "get --help"), commandsToken)
+}
+
+func TestCommandsRefuseAFileWithoutAServer(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	s.WriteFile("comment.json", "// sites\n{\"kind\": \"Route\"}")
+	s.WriteFile("redacted.yaml", commandManifest("a.test", harness.Block("basic_auth", `user = "ops"`, `pass = "(redacted)"`)))
+	s.WriteFile("large.yaml", commandManifest("a.test", strings.Repeat("#", 4<<20)))
+	s.WriteFile("sluice.hcl", adminBlock())
+	for line, want := range map[string]string{
+		"check comment.json":  `VALIDATION_ERROR: comment.json: this cannot be read as YAML or JSON.*\n$`,
+		"check redacted.yaml": `VALIDATION_ERROR: .*apply --dry-run`,
+		"check sluice.hcl":    `VALIDATION_ERROR: (?s).*name a configuration with -c`,
+		"check large.yaml":    `TOO_LARGE: .*in parts`,
+		"apply -f large.yaml --server " + harness.ReserveAddress(t): `TOO_LARGE: .*in parts`,
+	} {
+		result := s.Exec(strings.Fields(line)...)
+		assert.Equal(t, 1, result.Code, line)
+		assert.Regexp(t, "^error: "+want, result.Stderr, line)
+	}
 }
 
 func TestCommandsPrintUsersTextAsText(t *testing.T) {
