@@ -96,6 +96,7 @@ func TestAStoredHostIsConfinedAndBounded(t *testing.T) {
 		{``, "", "nothing to serve"},
 		{`respond {};basic_auth {;user = "u";pass = "(redacted)";}`, ":4", "stands for a stored secret"},
 		{`{"respond": {}, "headers": {"request": {"set": {"A": "(redacted)"}}}}`, ":1", `"A" in set is "(redacted)"`},
+		{`respond {};headers {;request { set = { A = "1", "A" = "2" } };}`, ":3", "set has a key twice"},
 		{`(redacted)`, "", "the whole text is redacted"},
 		{`{"respond": {},;"ip_filter": null}`, ":2", "null is not a value"},
 		{`{;"respond": {},;"colour": 1}`, ":3", "Use one of"},

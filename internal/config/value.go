@@ -41,6 +41,10 @@ func (d decoder) setAttribute(target reflect.Value, f field, attribute *hcl.Attr
 		}
 		d.add(diagnostic, attribute.Range)
 	}
+	// HCL itself lets the last one win.
+	if entries, _ := hcl.ExprMap(attribute.Expr); clean() && len(entries) > 1 && len(entries) > value.LengthInt() {
+		d.errorf(attribute.Range, "%s has a key twice: remove one", f.name)
+	}
 	if clean() && d.untrusted() {
 		d.checkUntrusted(f.name, value, attribute.Range)
 	}
