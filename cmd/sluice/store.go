@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -96,9 +97,13 @@ func newStoreExportCommand(flags *storeFlags) *cobra.Command {
 					return err
 				}
 				if all.Head.Revision == 0 {
-					fmt.Fprintf(cmd.ErrOrStderr(), "warning: nothing was ever written to %s\n", name)
+					// Its export would replace a good backup, or empty the store that it is piped into.
+					return fmt.Errorf("there is nothing to export, as %s is new or was emptied: check that it is the store you mean", name)
 				}
 				if output == "-" {
+					if err := makePrivate(cmd.OutOrStdout()); err != nil {
+						fmt.Fprintf(cmd.ErrOrStderr(), "warning: others may be able to read the private keys in the export: %v\n", err)
+					}
 					return backup.Write(cmd.OutOrStdout(), all)
 				}
 				if err := writeStoreExport(output, name, all); err != nil {
@@ -113,6 +118,19 @@ func newStoreExportCommand(flags *storeFlags) *cobra.Command {
 	return cmd
 }
 
+// makePrivate keeps other users from a file that a shell has redirected the output to.
+func makePrivate(output io.Writer) error {
+	file, ok := output.(*os.File)
+	if !ok {
+		return nil
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Mode()&0o077 == 0 {
+		return err
+	}
+	return file.Chmod(info.Mode() & 0o700)
+}
+
 // writeStoreExport replaces a file in one step, by one that only its owner can read.
 func writeStoreExport(path, storeURL string, all store.Changes) error {
 	if old, err := os.Stat(path); err == nil {
@@ -122,8 +140,6 @@ func writeStoreExport(path, storeURL string, all store.Changes) error {
 			return errors.New("it is not a regular file: leave out -o, and redirect the output")
 		case os.SameFile(old, storeFile):
 			return errors.New("it is the store itself")
-		case all.Head.Revision == 0 && old.Size() > 0:
-			return errors.New("a store that is new or was emptied does not replace a backup: check the store, or remove the file")
 		}
 		if path, err = filepath.EvalSymlinks(path); err != nil {
 			return err
@@ -162,8 +178,10 @@ func newStoreImportCommand(flags *storeFlags) *cobra.Command {
 					return err
 				}
 				plan, err := backup.NewPlan(current, documents, replace)
-				if err != nil {
+				if errors.Is(err, backup.ErrNotEmpty) {
 					return fmt.Errorf("%s: %w; --replace makes it equal to the export, and --dry-run counts what that changes", name, err)
+				} else if err != nil {
+					return fmt.Errorf("%s: %w", name, err)
 				}
 				if len(plan.Commits) > 1 {
 					fmt.Fprintf(cmd.ErrOrStderr(), "warning: the import takes %d commits, and replicas may serve the states between them\n", len(plan.Commits))

@@ -25,7 +25,12 @@ func Accept(ctx context.Context, s Store) (Head, error) {
 		return Head{}, err
 	}
 	current.Key = AcceptanceKey()
-	write, err := Acceptances().Put(current, Acceptance{At: time.Now().UTC()})
+	// Replicas heed only a later acceptance, and the last may be by a clock that is ahead of this one.
+	at := time.Now().UTC()
+	if last, err := Acceptances().Decode(current); err == nil && !at.After(last.At) {
+		at = last.At.Add(time.Nanosecond)
+	}
+	write, err := Acceptances().Put(current, Acceptance{At: at})
 	if err != nil {
 		return Head{}, err
 	}

@@ -22,6 +22,15 @@ type envelope struct {
 	Body   json.RawMessage `json:"body"`
 }
 
+// Schema returns the schema that a document of any kind states, or zero if it is too damaged to tell.
+func (d Document) Schema() int {
+	var e envelope
+	if json.Unmarshal(d.Data, &e) != nil {
+		return 0
+	}
+	return max(0, e.Schema)
+}
+
 // Key returns the key of the document of that name.
 func (k Kind[T]) Key(name string) Key { return Key{k.Name, name} }
 

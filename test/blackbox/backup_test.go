@@ -3,6 +3,7 @@ package blackbox
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -55,6 +56,21 @@ func TestBackupRestoresEveryByte(t *testing.T) {
 	assert.Contains(t, runBackupCommand(t, s, "export"), `{"kind":"host","name":"a","data":"/3s="}`)
 }
 
+func TestBackupByRedirectionIsPrivate(t *testing.T) {
+	s := startBackupTest(t)
+	file, err := os.Create(s.Path("redirected.jsonl"))
+	require.NoError(t, err)
+	defer file.Close()
+	require.NoError(t, file.Chmod(0o644))
+	export := exec.CommandContext(t.Context(), harness.Binary(t), "store", "export", "--store", "file:"+s.Path("first.db"))
+	export.Stdout = file
+	require.NoError(t, export.Run())
+	info, err := file.Stat()
+	require.NoError(t, err)
+	assert.Equal(t, fs.FileMode(0o600), info.Mode())
+	assert.Contains(t, runBackupCommand(t, s, "import", "--replace", "redirected.jsonl"), "1 unchanged")
+}
+
 func TestBackupCommandsRefuseToLoseData(t *testing.T) {
 	s := startBackupTest(t)
 	before := runBackupCommand(t, s, "export")
@@ -65,7 +81,8 @@ func TestBackupCommandsRefuseToLoseData(t *testing.T) {
 		"not a file that":               {"import", "--replace", "first.db"},
 		"the store itself":              {"export", "-o", "first.db"},
 		"not a regular file":            {"export", "-o", "."},
-		"does not replace a backup":     {"export", "--store", "file:mistyped.db", "-o", "backup.jsonl"},
+		"nothing to export":             {"export", "--store", "file:mistyped.db"},
+		"is new or was emptied":         {"export", "--store", "file:mistyped.db", "-o", "backup.jsonl"},
 		"no other process can reach":    {"export", "--store", "memory:"},
 		"URL must be":                   {"accept", "--store", ""},
 		"either it or -c":               {"accept", "--store", "file:first.db", "-c", harness.ConfigFile},
@@ -75,6 +92,7 @@ func TestBackupCommandsRefuseToLoseData(t *testing.T) {
 		result := s.Exec(append([]string{"store"}, args...)...)
 		assert.Equal(t, 1, result.Code, args)
 		assert.Contains(t, result.Stderr, reason)
+		assert.Empty(t, result.Stdout, args)
 	}
 	assert.Equal(t, before, runBackupCommand(t, s, "export"))
 	kept, err := os.ReadFile(s.Path("backup.jsonl"))

@@ -103,14 +103,36 @@ func TestImportNeedsAnEmptyStore(t *testing.T) {
 	_, err := plan(t, holding(t, document("host/a", "1")), false)
 	assert.ErrorIs(t, err, backup.ErrNotEmpty)
 
-	s := holding(t, document("secret/cookie", "new"), document("secret/replicas", "own"), document("system/other", "own"))
+	for _, key := range []string{"secret/cookie", "system/accepted"} {
+		_, err = plan(t, holding(t, document(key, "damaged")), false)
+		assert.ErrorIs(t, err, backup.ErrNotEmpty, key)
+	}
+
+	const own = `{"schema":1,"body":{}}`
+	s := holding(t, document("secret/cookie", own), document("secret/replicas", own))
 	p, err := plan(t, s, false, document("secret/cookie", "old"), document("host/a", "1"), document("system/accepted", "not imported"))
 	require.NoError(t, err)
 	_, err = p.Apply(t.Context(), s)
 	require.NoError(t, err)
 	data, accepted := contents(t, s)
-	assert.Equal(t, map[string]string{"host/a": "1", "secret/cookie": "old", "secret/replicas": "own", "system/other": "own"}, data)
+	assert.Equal(t, map[string]string{"host/a": "1", "secret/cookie": "old", "secret/replicas": own}, data)
 	assert.True(t, accepted)
+}
+
+func TestImportNeverOverwritesANewerDocument(t *testing.T) {
+	const older, newer = `{"schema":1,"body":{}}`, `{"schema":2,"body":{}}`
+	for key, replace := range map[string]bool{"host/a": true, "secret/cookie": false, "system/accepted": true} {
+		for _, imported := range []string{older, "damaged"} {
+			_, err := plan(t, holding(t, document(key, newer)), replace, document(key, imported))
+			assert.ErrorIs(t, err, backup.ErrNewer, key)
+			assert.ErrorContains(t, err, key)
+		}
+	}
+	for _, stored := range []string{older, "damaged", `{"schema":2,"body":1}`} {
+		p, err := plan(t, holding(t, document("host/a", stored)), true, document("host/a", newer))
+		require.NoError(t, err, stored)
+		assert.Equal(t, 1, p.Replaced)
+	}
 }
 
 func TestReplaceIsAllOrNothing(t *testing.T) {

@@ -12,8 +12,13 @@ import (
 // maxCommitSize keeps a commit well below the 1 GiB that Redis and PostgreSQL take at once.
 const maxCommitSize = 128 << 20
 
-// ErrNotEmpty refuses an import that was not told to replace what the store holds.
-var ErrNotEmpty = errors.New("the store is not empty")
+// Why an import is refused.
+var (
+	// ErrNotEmpty is for an import that was not told to replace what the store holds.
+	ErrNotEmpty = errors.New("the store is not empty")
+	// ErrNewer holds even then.
+	ErrNewer = errors.New("an import does not overwrite what a newer Sluice wrote")
+)
 
 // Plan is what an import does.
 type Plan struct {
@@ -30,7 +35,10 @@ type Plan struct {
 func NewPlan(current store.Changes, documents []store.Document, replace bool) (Plan, error) {
 	stored := make(map[store.Key]store.Document, len(current.Documents))
 	for _, d := range current.Documents {
-		if !replace && d.Kind != "secret" && d.Kind != store.Acceptances().Name {
+		if d.Key == store.AcceptanceKey() && d.Schema() > store.Acceptances().Schema {
+			return Plan{}, newer(d, store.Acceptances().Schema)
+		}
+		if !replace && !isIncidental(d) {
 			return Plan{}, fmt.Errorf("%w: it holds %q", ErrNotEmpty, d.String())
 		}
 		stored[d.Key] = d
@@ -49,6 +57,8 @@ func NewPlan(current store.Changes, documents []store.Document, replace bool) (P
 		case bytes.Equal(old.Data, d.Data):
 			p.Unchanged++
 			continue
+		case old.Schema() > max(1, d.Schema()):
+			return Plan{}, newer(old, d.Schema())
 		default:
 			p.Replaced++
 		}
@@ -58,8 +68,7 @@ func NewPlan(current store.Changes, documents []store.Document, replace bool) (P
 		_, surplus := stored[d.Key]
 		if d.Key == store.AcceptanceKey() {
 			// The new acceptance takes its place, which it cannot if this one is unreadable.
-			_, err := store.Acceptances().Decode(d)
-			surplus = err != nil
+			surplus = !isIncidental(d)
 		}
 		if surplus && replace {
 			p.Deleted++
@@ -67,6 +76,19 @@ func NewPlan(current store.Changes, documents []store.Document, replace bool) (P
 		}
 	}
 	return p, nil
+}
+
+// isIncidental reports a sound document that a store gets without anyone having put something in it.
+func isIncidental(d store.Document) bool {
+	if d.Key == store.AcceptanceKey() {
+		_, err := store.Acceptances().Decode(d)
+		return err == nil
+	}
+	return d.Kind == "secret" && d.Schema() > 0
+}
+
+func newer(d store.Document, imported int) error {
+	return fmt.Errorf("%w: %q has schema %d and would get %d, so delete it first, or import into an empty store", ErrNewer, d.String(), d.Schema(), imported)
 }
 
 func (p *Plan) add(w store.Write) {
