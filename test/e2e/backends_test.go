@@ -249,6 +249,41 @@ func TestBackendOfANewerFormatIsLeftAlone(t *testing.T) {
 	})
 }
 
+func TestBackendThatLagsAsAStandbyIsNotTakenForRolledBack(t *testing.T) {
+	forEachBackendServer(t, func(t *testing.T, db *testbed.Database) {
+		head := commitToBackend(t, openBackend(t, db.URL()), "a")
+		db.Demote()
+		_, err := openBackend(t, db.URL()).Changes(t.Context(), head.Revision+1)
+		require.Error(t, err)
+		assert.Regexp(t, "is a replica|standby", err.Error())
+	})
+}
+
+func TestBackendRedisListsEverythingPastADamagedJournal(t *testing.T) {
+	t.Parallel()
+	db := testbed.StartRedis(t)
+	s := openBackend(t, db.URL())
+	head := commitToBackend(t, s, "a")
+	commitToBackend(t, s, "b")
+	for _, damage := range [][]string{{"HSET", "{sluice}:documents", "#2", "["}, {"HDEL", "{sluice}:documents", "#2"}} {
+		db.Exec(damage...)
+		changes, err := s.Changes(t.Context(), head.Revision)
+		require.NoError(t, err)
+		assert.True(t, changes.Complete)
+		assert.Len(t, changes.Documents, 2)
+	}
+}
+
+func TestBackendPostgresFlushesEachCommit(t *testing.T) {
+	t.Parallel()
+	db := testbed.StartPostgres(t, "--synchronous_commit=off")
+	s := openBackend(t, db.URL())
+	awaitBackend(t, s)
+	db.Exec("ALTER TABLE sluice_documents ADD written_under text DEFAULT current_setting('synchronous_commit')")
+	commitToBackend(t, s, "a")
+	assert.Equal(t, "on", db.Exec("SELECT written_under FROM sluice_documents"))
+}
+
 func TestBackendRedisUnderLimits(t *testing.T) {
 	t.Parallel()
 	db := testbed.StartRedis(t)

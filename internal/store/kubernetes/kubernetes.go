@@ -16,7 +16,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"sync"
 	"time"
 
@@ -57,8 +56,9 @@ type Store struct {
 
 // Open returns the store in a namespace of the cluster that [kubeclient.Connect] finds. It sends no request yet.
 func Open(namespace, kubeconfig string) (store.Store, error) {
-	if faults := validation.IsDNS1123Label(namespace); len(faults) > 0 {
-		return nil, fmt.Errorf("%q is not the name of a namespace: %s", namespace, strings.Join(faults, "; "))
+	if len(validation.IsDNS1123Label(namespace)) > 0 {
+		// It is not quoted, as it may be the rest of a URL with a password.
+		return nil, errors.New(`the store's URL must name a namespace and nothing else, as in "kubernetes://sluice"`)
 	}
 	connection, err := kubeclient.Connect(kubeconfig, qps)
 	if err != nil {

@@ -23,6 +23,7 @@ const (
 
 // tidy compacts and sweeps until ctx ends. Only writes set it off, so a reader changes nothing.
 func (s *Store) tidy(ctx context.Context) {
+	ctx = klog.NewContext(ctx, klog.Logger{}) // client-go would log each request that Close cuts off
 	var nextSweep time.Time
 	for {
 		job := s.compact

@@ -31,11 +31,14 @@ func TestBadURLsAreRefusedWithoutTheirPasswords(t *testing.T) {
 		"redis://127.0.0.1?password=hunter": "takes no parameters but",
 		"redis://127.0.0.1?max_retries=3":   "takes no parameters but",
 		"redis://127.0.0.1?prefix={a}":      "braces",
+		"redis://127.0.0.1?pool_size=1001":  "at most 1000",
+		"kubernetes://app:hunter2@cluster":  "must name a namespace",
 
 		"postgres://app:12/hunter2@127.0.0.1/db":                  "percent-encode",
 		"postgres://app:hunter2@127.0.0.1/db?sslmode=x":           "sslmode",
 		"postgres://127.0.0.1/db?sslpassword=hunter2&sslmode=x":   "sslmode",
 		"postgres://127.0.0.1/db?password=hunter2&pool_max_conns": "pool_max_conns",
+		"postgres://127.0.0.1/db?pool_health_check_period=0s":     "must be positive",
 	} {
 		s, err := open.Store(url, open.Options{})
 		assert.Nil(t, s, url)

@@ -20,6 +20,9 @@ const (
 
 	selectHead = `SELECT format, identity, revision FROM sluice_head WHERE singleton`
 
+	// A database may be set to confirm commits that a crash would lose. Any other level stands.
+	requireFlush = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+
 	// The setting tells the next statement that there was a row to lock: another replica may be just making it.
 	lockHead = `SELECT format, set_config('sluice.locked', identity, true), revision FROM sluice_head WHERE singleton FOR UPDATE`
 
@@ -111,6 +114,7 @@ func (s *Store) Commit(ctx context.Context, seen store.Head, writes []store.Writ
 		applied bool
 	)
 	err := s.transact(ctx, writing, func(b *pgx.Batch) {
+		b.Queue(requireFlush)
 		// Commits queue at the head's row. The next statement sees all that those before have written.
 		b.Queue(lockHead).QueryRow(scanHead(&head))
 		b.Queue(applyWrites, format, seen.Identity, bigint(seen.Revision), kinds, names, versions, changes, data).Exec(wroteRow(&applied))

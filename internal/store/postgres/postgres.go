@@ -59,7 +59,14 @@ func Open(address *url.URL) (*Store, error) {
 	if !address.Query().Has("pool_max_conn_idle_time") {
 		config.MaxConnIdleTime = time.Minute // many replicas share the server's few connections
 	}
+	if config.HealthCheckPeriod <= 0 {
+		return nil, errors.New("pool_health_check_period in a PostgreSQL URL must be positive")
+	}
 	conn := config.ConnConfig
+	if conn.ValidateConnect == nil && !address.Query().Has("target_session_attrs") {
+		// A standby that lags would pass for a store that was rolled back.
+		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	}
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "sluice")
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)

@@ -24,6 +24,8 @@ const (
 	ioTimeout = 30 * time.Second
 	// pingEvery is how long a watch bears silence, before a ping and again after it.
 	pingEvery = 5 * time.Second
+	// maxPoolSize is a bound because go-redis allocates for the whole pool at once.
+	maxPoolSize = 1000
 )
 
 // Store implements [store.Store].
@@ -54,6 +56,9 @@ func Open(address *url.URL) (*Store, error) {
 	options, err := redis.ParseURL(rest.String())
 	if err != nil {
 		return nil, err
+	}
+	if options.PoolSize > maxPoolSize {
+		return nil, fmt.Errorf("pool_size in a Redis URL is at most %d", maxPoolSize)
 	}
 	// A commit that was sent again would conflict with itself, and so seem to have failed.
 	options.MaxRetries, options.DialerRetries = -1, 1

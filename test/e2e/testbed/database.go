@@ -111,6 +111,20 @@ func (d *Database) Wipe() {
 	d.Start()
 }
 
+// Demote makes the server a read-only replica whose primary never answers.
+func (d *Database) Demote() {
+	d.t.Helper()
+	if strings.HasPrefix(d.url, "redis") {
+		host, port, err := net.SplitHostPort(harness.ReserveAddress(d.t))
+		require.NoError(d.t, err)
+		d.Exec("REPLICAOF", host, port)
+		return
+	}
+	d.Stop()
+	require.NoError(d.t, os.WriteFile(filepath.Join(d.dir, "standby.signal"), nil, 0o600))
+	d.Start()
+}
+
 // Freeze makes the server answer nothing, while its connections stay open.
 func (d *Database) Freeze() { d.signal(syscall.SIGSTOP) }
 
