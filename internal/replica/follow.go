@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -88,6 +89,7 @@ func (m *Mirror) refresh(parent context.Context, timeout time.Duration, judge bo
 	switch {
 	case err == nil:
 		m.apply(changes)
+		m.listed = true
 		m.health.Synced, m.health.Err, m.health.LastContact = true, nil, time.Now()
 	case replaced:
 		m.health.Synced, m.health.Err, m.health.LastContact = true, err, time.Now()
@@ -116,7 +118,12 @@ func (m *Mirror) fetch(ctx context.Context) (store.Changes, error) {
 	health := m.Health()
 	// Once replaced, a store stays suspect even if its revision catches up.
 	if !errors.Is(health.Err, store.ErrReplaced) {
-		changes, err := m.store.Changes(ctx, health.Head.Revision)
+		// A copy is no base for partial changes: the store may have been rolled back, and overtaken it since.
+		var since store.Revision
+		if m.listed {
+			since = health.Head.Revision
+		}
+		changes, err := m.store.Changes(ctx, since)
 		if err != nil || changes.Head.Follows(health.Head) && !m.isImport(changes) {
 			return changes, err
 		}
@@ -126,7 +133,10 @@ func (m *Mirror) fetch(ctx context.Context) (store.Changes, error) {
 		return store.Changes{}, err
 	}
 	if m.isNewAcceptance(accepted) {
-		return m.store.Changes(ctx, 0)
+		// The store may have been emptied once more between the two reads.
+		if changes, err := m.store.Changes(ctx, 0); err != nil || m.hasNewAcceptance(changes) {
+			return changes, err
+		}
 	}
 	return store.Changes{}, fmt.Errorf(`%w, so revision %d is kept and nothing is written: restore it with "sluice store import", or run "sluice store accept" to take it as it is`,
 		store.ErrReplaced, health.Head.Revision)
@@ -135,12 +145,13 @@ func (m *Mirror) fetch(ctx context.Context) (store.Changes, error) {
 // isImport reports an acceptance among partial changes. The store may then have
 // been rolled back and overtaken this mirror unseen, so all of it must be read.
 func (m *Mirror) isImport(changes store.Changes) bool {
-	for _, d := range changes.Documents {
-		if !changes.Complete && d.Key == store.AcceptanceKey() {
-			return m.isNewAcceptance(d)
-		}
-	}
-	return false
+	return !changes.Complete && m.hasNewAcceptance(changes)
+}
+
+func (m *Mirror) hasNewAcceptance(changes store.Changes) bool {
+	return slices.ContainsFunc(changes.Documents, func(d store.Document) bool {
+		return d.Key == store.AcceptanceKey() && m.isNewAcceptance(d)
+	})
 }
 
 func (m *Mirror) isNewAcceptance(d store.Document) bool {

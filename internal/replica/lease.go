@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/sluice/sluice/internal/store"
 )
 
 const (
@@ -21,11 +23,16 @@ var (
 
 // Hold runs work under a lease, or fails with [ErrHeld] or [ErrUnavailable]. The
 // mirror is current when work starts. If the lease cannot be renewed, work's
-// context ends with [ErrLeaseLost] well before another replica can take it.
+// context ends with [ErrLeaseLost] well before another replica can take it. So it
+// does once the store is found replaced, as the lease may have gone with it.
 func (m *Mirror) Hold(ctx context.Context, lease string, work func(context.Context) error) error {
 	if err := m.Health().Err; err != nil {
 		return unavailable(err)
 	}
+	if _, held := m.holding.LoadOrStore(lease, true); held {
+		return ErrHeld
+	}
+	defer m.holding.Delete(lease)
 	asked := time.Now()
 	if err := m.acquire(ctx, lease); err != nil {
 		return err
@@ -39,7 +46,7 @@ func (m *Mirror) Hold(ctx context.Context, lease string, work func(context.Conte
 			asked := time.Now()
 			if err := m.acquire(ctx, lease); err == nil {
 				lapse.Reset(leaseTTL - leaseMargin - time.Since(asked))
-			} else if errors.Is(err, ErrHeld) {
+			} else if errors.Is(err, ErrHeld) || errors.Is(err, store.ErrReplaced) {
 				stop(ErrLeaseLost)
 			}
 		}
@@ -59,6 +66,9 @@ func (m *Mirror) Hold(ctx context.Context, lease string, work func(context.Conte
 }
 
 func (m *Mirror) acquire(ctx context.Context, lease string) error {
+	if err := m.Health().Err; errors.Is(err, store.ErrReplaced) {
+		return unavailable(err)
+	}
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	switch held, err := m.store.Acquire(ctx, lease, m.ID, leaseTTL); {

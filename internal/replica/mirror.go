@@ -35,6 +35,10 @@ type Mirror struct {
 	copy  *localcopy.Copy[contents]
 	// refreshing is held, as a lock that can time out, while changes are fetched and applied.
 	refreshing chan struct{}
+	// listed, which refreshing guards, says that the documents came from the store and not from the copy.
+	listed bool
+	// holding has the leases that this process works under. The store cannot tell two of its goroutines apart.
+	holding sync.Map
 
 	mu          sync.Mutex
 	documents   map[string]map[string]store.Document // by kind, then name
@@ -145,6 +149,9 @@ func (m *Mirror) Commit(ctx context.Context, writes ...store.Write) (store.Revis
 	switch {
 	case errors.Is(err, store.ErrInvalid):
 		return 0, err
+	case errors.Is(err, store.ErrReplaced):
+		_ = m.Refresh(ctx) // to see it too, before other writes can hide a rollback
+		return 0, unavailable(err)
 	case err != nil && !errors.Is(err, store.ErrConflict):
 		return 0, unavailable(err)
 	}

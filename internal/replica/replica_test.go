@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -279,5 +282,107 @@ func TestReplicasCountEachOtherAndAdmitOnlyEachOther(t *testing.T) {
 		leave()
 		time.Sleep(2 * heartbeatEvery)
 		assert.Equal(t, 1, a.Count())
+	})
+}
+
+func TestTheCountFollowsANewcomerSoonAndOutlastsAnEmptiedStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newFickle()
+		join := func() *Roster {
+			r := NewRoster(follow(t, s), func() report.Replica { return report.Replica{} }, true)
+			run(t, r.Run)
+			return r
+		}
+		a := join()
+		a.Count()
+		time.Sleep(time.Second)
+		b := join()
+		time.Sleep(2 * countEvery)
+		require.Equal(t, 2, a.Count())
+
+		s.current.Store(memory.New())
+		require.ErrorIs(t, a.mirror.Refresh(t.Context()), store.ErrReplaced)
+		require.NoError(t, b.signOff(t.Context(), b.mirror.ID))
+		time.Sleep(2 * countEvery)
+		assert.Equal(t, 2, a.Count())
+	})
+}
+
+func TestOnlyAReplicaThatCannotBeAskedBeatsEarly(t *testing.T) {
+	for address, early := range map[string]bool{"": true, "127.0.0.1:7555": true, "192.0.2.1:7555": false, "node.test:7555": false} {
+		synctest.Test(t, func(t *testing.T) {
+			s := memory.New()
+			var revision atomic.Uint64
+			r := NewRoster(follow(t, s), func() report.Replica { return report.Replica{Address: address, Revision: revision.Load()} }, true)
+			run(t, r.Run)
+			revision.Store(7)
+			r.Changed()
+			time.Sleep(time.Second)
+			data, err := s.GetExpiring(t.Context(), store.Key{Kind: heartbeatKind, Name: r.mirror.ID})
+			require.NoError(t, err)
+			assert.Equal(t, early, strings.Contains(string(data), `"revision":7`), address)
+		})
+	}
+}
+
+func TestARestartedReplicaSignsOffForItsKilledSelf(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := memory.New()
+		for id, address := range map[string]string{"test-KILLED": "127.0.0.1:1", "test-BESIDE": "127.0.0.1:2", "test-far-REMOTE": "127.0.0.1:1"} {
+			require.NoError(t, s.SetExpiring(t.Context(), store.Key{Kind: heartbeatKind, Name: id}, []byte(`{"address":"`+address+`"}`), heartbeatTTL))
+		}
+		r := NewRoster(follow(t, s), func() report.Replica { return report.Replica{Address: "127.0.0.1:1"} }, true)
+		run(t, r.Run)
+		heartbeats, err := s.ListExpiring(t.Context(), heartbeatKind)
+		require.NoError(t, err)
+		assert.ElementsMatch(t, []string{r.mirror.ID, "test-BESIDE", "test-far-REMOTE"}, slices.Collect(maps.Keys(heartbeats)))
+	})
+}
+
+func TestALeaseExcludesItsOwnProcessAndEndsWithAReplacedStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newFickle()
+		m := follow(t, s)
+		require.NoError(t, put(t, m, "kept"))
+		ctx, cancel := context.WithTimeout(t.Context(), leaseTTL)
+		defer cancel()
+		err := m.Hold(ctx, "work", func(ctx context.Context) error {
+			assert.ErrorIs(t, m.Hold(ctx, "work", func(context.Context) error { return nil }), ErrHeld)
+			s.current.Store(memory.New())
+			<-ctx.Done()
+			return context.Cause(ctx)
+		})
+		assert.ErrorIs(t, err, ErrLeaseLost)
+	})
+}
+
+func TestARefusedWriteMakesTheMirrorNoticeAReplacedStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newFickle()
+		m := follow(t, s)
+		require.NoError(t, put(t, m, "kept"))
+		s.current.Store(memory.New())
+		require.ErrorIs(t, put(t, m, "refused"), store.ErrReplaced)
+		assert.ErrorIs(t, m.Health().Err, store.ErrReplaced)
+	})
+}
+
+func TestACopyIsNeverMixedWithAStoreThatHasOvertakenIt(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "copy.json")
+	synctest.Test(t, func(t *testing.T) {
+		s := memory.New()
+		writer := follow(t, s)
+		require.NoError(t, put(t, writer, "after-rollback"))
+		// The copy is of the same store and revision, but of the history that was rolled back.
+		stale := localcopy.New[contents](path, writer.log)
+		stale.Save(func() contents {
+			return contents{writer.Health().Head, []store.Document{{Key: Hosts().Key("rolled-back"), Version: 1}}}
+		})
+		run(t, stale.Run)()
+
+		m := newMirror(s, path)
+		require.Equal(t, []string{"rolled-back"}, hosts(m))
+		run(t, m.Run)
+		assert.Equal(t, []string{"after-rollback"}, hosts(m))
 	})
 }

@@ -18,16 +18,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/report"
-	"github.com/sluice/sluice/internal/store"
 )
 
-// A heartbeat is rare, so that 200 replicas cost the store under 10 writes a second.
 const (
-	heartbeatKind  = "replica"
-	heartbeatEvery = 30 * time.Second
-	heartbeatTTL   = 90 * time.Second
-	askTimeout     = 2 * time.Second
-	maxAsking      = 32
+	askTimeout = 2 * time.Second
+	// maxAsking leaves room beside the replicas of a lost node, which use up their whole timeout.
+	maxAsking = 128
 )
 
 // AskPath is the route of the admin listener at which a replica describes itself.
@@ -41,7 +37,11 @@ type Roster struct {
 	shared bool
 	client http.Client
 
-	wake     chan struct{}
+	beatNow chan struct{}
+	// askable says that the last heartbeat had an address which other machines can reach.
+	askable atomic.Bool
+
+	countNow chan struct{}
 	counting atomic.Bool
 	count    atomic.Int64
 }
@@ -49,7 +49,8 @@ type Roster struct {
 // NewRoster returns a roster. Self describes this process, but for its ID. Unless
 // shared is set, the process is taken to be alone, and writes nothing.
 func NewRoster(m *Mirror, self func() report.Replica, shared bool) *Roster {
-	r := &Roster{mirror: m, secret: NewSecret(m, "replicas"), self: self, shared: shared, wake: make(chan struct{}, 1)}
+	r := &Roster{mirror: m, secret: NewSecret(m, "replicas"), self: self, shared: shared}
+	r.beatNow, r.countNow = make(chan struct{}, 1), make(chan struct{}, 1)
 	r.client.Transport = &http.Transport{DisableKeepAlives: true}
 	r.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return r
@@ -60,63 +61,6 @@ func (r *Roster) Self() report.Replica {
 	self := r.self()
 	self.ID = r.mirror.ID
 	return self
-}
-
-// Changed says that Self has. A replica that cannot be asked then sends a heartbeat early.
-func (r *Roster) Changed() {
-	if r.self().Address == "" {
-		signal(r.wake)
-	}
-}
-
-// Count returns how many replicas were alive at the last heartbeat, without waiting. Only a replica that asks counts them.
-func (r *Roster) Count() int {
-	if !r.counting.Load() && !r.counting.Swap(true) {
-		signal(r.wake)
-	}
-	return max(1, int(r.count.Load()))
-}
-
-// Run sends heartbeats until ctx ends, and then signs off.
-func (r *Roster) Run(ctx context.Context) {
-	if !r.shared {
-		return
-	}
-	following := make(chan struct{})
-	go func() {
-		defer close(following)
-		r.secret.Value()
-		r.secret.Run(ctx)
-	}()
-	for ctx.Err() == nil {
-		pause := heartbeatEvery
-		if r.beat(ctx) != nil {
-			pause = 2 * retryEvery
-		}
-		wait(ctx, nil, 100*time.Millisecond) // a burst of changes shares one heartbeat
-		wait(ctx, r.wake, pause)
-	}
-	<-following
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_ = r.mirror.store.SetExpiring(ctx, store.Key{Kind: heartbeatKind, Name: r.mirror.ID}, nil, 0) // otherwise it expires
-}
-
-func (r *Roster) beat(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
-	defer cancel()
-	data, err := json.Marshal(r.Self())
-	if err == nil {
-		err = r.mirror.store.SetExpiring(ctx, store.Key{Kind: heartbeatKind, Name: r.mirror.ID}, data, heartbeatTTL)
-	}
-	if err != nil || !r.counting.Load() {
-		return err
-	}
-	heartbeats, err := r.mirror.store.ListExpiring(ctx, heartbeatKind)
-	if err == nil {
-		r.count.Store(int64(len(heartbeats)))
-	}
-	return err
 }
 
 // List returns the replicas by id, each asked for its current state. With

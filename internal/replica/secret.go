@@ -24,6 +24,8 @@ type Secret struct {
 	value  atomic.Pointer[[]byte]
 	wanted atomic.Bool
 	wake   chan struct{}
+	// unreadable is the version that was last reported as such.
+	unreadable store.Revision
 }
 
 // NewSecret returns the secret of that name. It follows the store while Run runs.
@@ -67,7 +69,8 @@ func (s *Secret) follow(ctx context.Context) bool {
 	if d.Version != 0 {
 		if body, err := secrets().Decode(d); err == nil && len(body.Value) >= secretSize {
 			s.value.Store(&body.Value)
-		} else {
+		} else if s.unreadable != d.Version {
+			s.unreadable = d.Version
 			s.mirror.log.Warn("a shared key cannot be read, so this replica uses one of its own", "document", s.key.String())
 		}
 		return true

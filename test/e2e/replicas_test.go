@@ -113,13 +113,44 @@ func TestReplicasShareHostsAndCookiesAndAskEachOther(t *testing.T) {
 			assert.Equal(t, first.Body, b.Get("app.test/", "Cookie: "+cookie).Body)
 		}
 
-		// No heartbeat is due, so the other's revision can only come from asking it.
+		// A replica that could not be asked would have an error.
 		harness.Await(t, "both replicas serve the store's revision", func() bool {
 			status := a.wholeStatus()
 			return len(status.Replicas) == 2 && !slices.ContainsFunc(status.Replicas, func(r report.Replica) bool {
 				return r.Error != "" || r.Revision != status.Store.Revision
 			})
 		})
+	})
+}
+
+func TestAClusterLimitIsDividedAmongTheLiveReplicas(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, db *testbed.Database) {
+		site := harness.Host("app.test",
+			harness.Block("rate_limit", "requests = 6", harness.Set("per", "24h"), harness.Set("key", "path"), harness.Set("scope", "cluster")),
+			harness.Respond("app"))
+		paths := 0
+		awaitShare := func(c controller, want int) {
+			t.Helper()
+			harness.Await(t, fmt.Sprint("a replica admits ", want), func() bool {
+				paths++
+				admitted := 0
+				for range 7 {
+					if c.Get(fmt.Sprint("app.test/", paths)).Body == "app" {
+						admitted++
+					}
+				}
+				return admitted == want
+			})
+		}
+		a := startStoreReplica(t, db.URL(), site)
+		awaitShare(a, 6)
+		b, c := startStoreReplica(t, db.URL(), site), startStoreReplica(t, db.URL(), site)
+		for _, replica := range []controller{a, b, c} {
+			awaitShare(replica, 2)
+		}
+		c.Signal(syscall.SIGTERM)
+		c.AwaitExit()
+		awaitShare(a, 3)
 	})
 }
 

@@ -32,8 +32,9 @@ func newRateLimit(settings *route.RateLimit, env Env) (Block, error) {
 		return nil, err
 	}
 	b := &rateLimit{Limiter: limiter.New(settings.Interval(), settings.Capacity()), key: settings.Key, addressSeed: maphash.MakeSeed(), valueSeed: maphash.MakeSeed()}
-	if settings.Scope == route.PerCluster {
+	if settings.Scope == route.PerCluster && env.Replicas != nil {
 		b.replicas = env.Replicas
+		b.replicas() // starts the counting, so that the first burst is divided too
 	}
 	return b, nil
 }
