@@ -21,6 +21,10 @@ const (
 	Patience = 30 * time.Second
 	// pause is the least time between two writes.
 	pause = time.Second
+	// abandoned is the age at which a temporary file is taken to be that of a process which was killed.
+	abandoned = 10 * time.Minute
+	// temporary is the pattern of those files.
+	temporary = ".copy-*"
 	// format rises when an older Sluice would misread a copy.
 	format = 1
 )
@@ -64,6 +68,10 @@ func (c *Copy[T]) Load() (value T, saved time.Time, ok bool) {
 // Save has Run write what value returns, soon. It does not block, and the latest call wins.
 func (c *Copy[T]) Save(value func() T) {
 	c.pending.Store(&value)
+	c.signal()
+}
+
+func (c *Copy[T]) signal() {
 	select {
 	case c.wake <- struct{}{}:
 	default:
@@ -79,10 +87,13 @@ func (c *Copy[T]) Run(ctx context.Context) {
 			if err != nil && !failing {
 				c.log.Warn("cannot keep a local copy, so a restart during an outage would have nothing to serve", "error", err)
 			}
-			failing = err != nil
+			if failing = err != nil; failing && c.pending.CompareAndSwap(nil, value) {
+				c.signal() // the next change may be weeks away
+			}
 		}
 	}
 	defer flush()
+	c.sweep()
 	for {
 		select {
 		case <-c.wake:
@@ -100,13 +111,28 @@ func (c *Copy[T]) Run(ctx context.Context) {
 	}
 }
 
+// sweep removes what killed processes have left half-written. Others may share the folder, so it spares what is recent.
+func (c *Copy[T]) sweep() {
+	if c.path == "" {
+		return
+	}
+	dir := filepath.Dir(c.path)
+	names, _ := fs.Glob(os.DirFS(dir), temporary) // the pattern is valid
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > abandoned {
+			_ = os.Remove(path) // the next start tries again
+		}
+	}
+}
+
 // write replaces the file in one step. Only its owner can read it, as it may hold keys.
 func (c *Copy[T]) write(value T) error {
 	dir := filepath.Dir(c.path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(dir, ".copy-*")
+	f, err := os.CreateTemp(dir, temporary)
 	if err != nil {
 		return err
 	}
