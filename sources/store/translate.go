@@ -1,10 +1,13 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/replica"
@@ -26,15 +29,7 @@ type parsed struct {
 // translate takes documents in the order of their names.
 func (t *translator) translate(documents []store.Document) route.State {
 	state := route.State{Backends: make(map[route.BackendID]*route.Backend, len(documents))}
-	known := make(map[string]*parsed, len(documents))
-	for _, d := range documents {
-		// Versions start again in a store that was replaced, so the data decides.
-		if known[d.Name] = t.parsed[d.Name]; known[d.Name] == nil || string(known[d.Name].data) != string(d.Data) {
-			known[d.Name] = &parsed{d.Data, t.parse(d)}
-		}
-	}
-	t.parsed = known
-
+	known := t.parseChanged(documents)
 	aliases := map[string]string{}
 	for _, d := range documents {
 		own := known[d.Name].state
@@ -59,6 +54,33 @@ func (t *translator) translate(documents []store.Document) route.State {
 		state.Hosts = append(state.Hosts, host)
 	}
 	return state
+}
+
+// parseChanged returns every document parsed. The first call, which readiness waits for, uses all cores; later ones leave them to the traffic.
+func (t *translator) parseChanged(documents []store.Document) map[string]*parsed {
+	known := make(map[string]*parsed, len(documents))
+	var changed []store.Document
+	for _, d := range documents {
+		// Versions start again in a store that was replaced, so the data decides.
+		if known[d.Name] = t.parsed[d.Name]; known[d.Name] == nil || !bytes.Equal(known[d.Name].data, d.Data) {
+			known[d.Name], changed = &parsed{data: d.Data}, append(changed, d)
+		}
+	}
+	cores := 1
+	if t.parsed == nil {
+		cores = runtime.GOMAXPROCS(0)
+	}
+	var parsing sync.WaitGroup
+	for part := range slices.Chunk(changed, len(changed)/cores+1) {
+		parsing.Go(func() {
+			for _, d := range part {
+				known[d.Name].state = t.parse(d)
+			}
+		})
+	}
+	parsing.Wait()
+	t.parsed = known
+	return known
 }
 
 func withoutAlias(host *route.Host, alias string) *route.Host {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/store"
 )
 
-func document(t *testing.T, name, text string) store.Document {
+func document(t testing.TB, name, text string) store.Document {
 	t.Helper()
 	write, err := replica.Hosts().Put(store.Document{Key: replica.Hosts().Key(name)}, replica.StoredHost{Text: text})
 	require.NoError(t, err)
@@ -46,4 +47,30 @@ func TestOnlyWhatChangedIsParsedAgain(t *testing.T) {
 	after := hosts.translate([]store.Document{document(t, "a.test", "respond {}"), document(t, "b.test", "respond { status = 410 }")})
 	assert.Same(t, before.Hosts[0], after.Hosts[0])
 	assert.NotEqual(t, before.Hosts[1], after.Hosts[1], "though its version is the same")
+}
+
+func manyHosts(t testing.TB, n int) (documents []store.Document) {
+	for i := range n {
+		documents = append(documents, document(t, fmt.Sprintf("host-%05d.test", i), "location \"/\" {\n  upstream \"127.0.0.1:8080\" {}\n}"))
+	}
+	return documents
+}
+
+func TestHostsParsedSideBySideKeepTheirOrder(t *testing.T) {
+	for _, n := range []int{0, 1, 101} {
+		documents := manyHosts(t, n)
+		state := new(translator).translate(documents)
+		require.Len(t, state.Hosts, n)
+		assert.Len(t, state.Backends, n)
+		for i, host := range state.Hosts {
+			assert.Equal(t, documents[i].Name, host.Name)
+		}
+	}
+}
+
+func BenchmarkStartWith10000Hosts(b *testing.B) {
+	documents := manyHosts(b, 10_000)
+	for b.Loop() {
+		new(translator).translate(documents)
+	}
 }
