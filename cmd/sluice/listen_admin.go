@@ -48,7 +48,7 @@ func (p *process) startAdmin(ctx context.Context, tasks *errgroup.Group) error {
 		Mirror:      p.mirror,
 		Roster:      p.roster,
 		Version:     version(),
-		StoreURL:    config.RedactURL(p.first.Store.URL),
+		StoreURL:    p.storeURL,
 		LetsEncrypt: p.first.LetsEncrypt,
 		Log:         p.log,
 	})

@@ -38,6 +38,7 @@ type process struct {
 	reload  func()
 
 	started    time.Time
+	storeURL   string // of the store in use, redacted
 	advertised string // where other replicas reach the admin listener
 }
 
@@ -154,4 +155,3 @@ func (p *process) applied(cfg *config.Config) {
 		p.admin.SetTokens(settings.Token, settings.ReadToken)
 	}
 }
-

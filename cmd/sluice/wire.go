@@ -50,21 +50,27 @@ func (p *process) openStore() (store.Store, error) {
 			}
 		}
 	}
+	p.storeURL = config.RedactURL(url)
 	klog.SetSlogLogger(p.log) // client-go has one logger for the process
-	var options open.Options
-	if cfg.Kubernetes != nil {
-		options.Kubeconfig = cfg.Kubernetes.Kubeconfig
-	}
-	return open.Store(url, options)
+	return open.Store(url, open.Options{Kubeconfig: p.kubeconfig()})
 }
+
+func (p *process) kubeconfig() string {
+	return cmp.Or(p.first.Kubernetes, &config.Kubernetes{}).Kubeconfig
+}
+
+// cluster tells one Kubernetes cluster from another, as far as the settings do.
+func (p *process) cluster() string { return cmp.Or(p.kubeconfig(), os.Getenv("KUBECONFIG")) }
 
 // wire makes the parts of the process, and starts none of them.
 func (p *process) wire(s store.Store) error {
 	cfg := p.first
 	// Only a store that was asked for can have other replicas, or come back empty.
 	shared, copyPath := cfg.Store.Explicit && cfg.Store.URL != memoryStore, ""
-	if shared {
-		copyPath = p.copyPath(route.Store, config.RedactURL(cfg.Store.URL))
+	if strings.HasPrefix(p.storeURL, "kubernetes:") {
+		copyPath = p.copyPath(route.Store, p.storeURL, p.cluster())
+	} else if shared {
+		copyPath = p.copyPath(route.Store, p.storeURL)
 	}
 	hostname, _ := os.Hostname() // the id is unique without it
 	p.mirror = replica.NewMirror(s, cmp.Or(hostname, "sluice"), copyPath, p.log)
@@ -117,7 +123,7 @@ func (p *process) addSources() error {
 		p.sources = append(p.sources, source)
 	}
 	if k := cfg.Kubernetes; k != nil {
-		source, err := kubernetes.New(*k, p.copyPath(route.Kubernetes, cmp.Or(k.Kubeconfig, os.Getenv("KUBECONFIG")), strings.Join(k.Namespaces, ",")), p.log)
+		source, err := kubernetes.New(*k, p.copyPath(route.Kubernetes, p.cluster(), strings.Join(k.Namespaces, ",")), p.log)
 		if err != nil {
 			return err
 		}

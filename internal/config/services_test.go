@@ -70,6 +70,7 @@ func TestServiceSettingsThatCannotWorkAreRefused(t *testing.T) {
 		`store { url = "redis:db" }`:                     `must have the form`,
 		`store { url = "postgres://u:1/2@db" }`:          `percent-encoded`,
 		`store { url = "kubernetes://" }`:                `must name a namespace`,
+		`store { url = "" }`:                             `url is empty`,
 		`store { state_dir = "" }`:                       `state_dir is empty`,
 		`admin { read_token = "r" }`:                     `set token too`,
 		`admin {;token = "t";read_token = "t";}`:         `the same as token`,

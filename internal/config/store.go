@@ -58,6 +58,9 @@ func (d decoder) store(block *hcl.Block) (Store, section) {
 		store.URL, err = resolveStoreURL(d.dir, written.URL)
 		store.Explicit = true
 		d.blame(s, err)
+	} else if s.has("url") {
+		// Most likely a variable is not set, and each replica would quietly get a store of its own.
+		d.errorf(s.where("url"), "url is empty: name a store, or leave the setting out")
 	}
 	return store, s
 }
