@@ -22,7 +22,7 @@ type Issuer interface {
 	// Certificate returns the one for a name, or nil. It must not wait.
 	Certificate(name string) *tls.Certificate
 	// HTTPChallenge returns the answer to an HTTP-01 challenge that is Sluice's own.
-	HTTPChallenge(ctx context.Context, name, token string) (answer []byte, ok bool)
+	HTTPChallenge(ctx context.Context, token string) (answer []byte, ok bool)
 	// TLSChallenge returns the certificate for a TLS-ALPN-01 challenge that is Sluice's own, or nil.
 	TLSChallenge(ctx context.Context, name string) *tls.Certificate
 	// Report describes the wanted names.
@@ -52,13 +52,14 @@ func (t *table) issued(h *host, name string) *tls.Certificate {
 }
 
 // answerChallenge reports whether it has answered an HTTP-01 challenge. One with
-// another's token, such as cert-manager's, is left to be routed.
+// another's token, such as cert-manager's, is left to be routed. It may come over
+// HTTPS, because the CA follows the redirect of a balancer in front (RFC 8555 §8.3).
 func (t *table) answerChallenge(ex *exchange.Exchange) bool {
 	token, ok := bytes.CutPrefix(ex.Request.Path, []byte(challengePath))
 	if !ok || ex.Request.Method != http.MethodGet {
 		return false
 	}
-	answer, ok := t.issuer.HTTPChallenge(ex.Context(), string(ex.Request.Hostname), string(token))
+	answer, ok := t.issuer.HTTPChallenge(ex.Context(), string(token))
 	if ok {
 		ex.Response.Header.Add("Content-Type", "application/octet-stream")
 		ex.Response.SetStatic(http.StatusOK, answer)

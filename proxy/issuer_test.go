@@ -36,8 +36,8 @@ func (i *scriptedIssuer) Certificate(name string) *tls.Certificate {
 	return i.issued
 }
 
-func (*scriptedIssuer) HTTPChallenge(_ context.Context, name, token string) ([]byte, bool) {
-	return []byte("proof for " + name), token == "own"
+func (*scriptedIssuer) HTTPChallenge(_ context.Context, token string) ([]byte, bool) {
+	return []byte("proof"), token == "own"
 }
 
 func (i *scriptedIssuer) TLSChallenge(_ context.Context, name string) *tls.Certificate {
@@ -89,18 +89,22 @@ func TestOnlyAutomaticHostsAreWantedAndServedIssuedCertificates(t *testing.T) {
 }
 
 func TestOnlyTheIssuersOwnTokenIsAnsweredBeforeRouting(t *testing.T) {
-	_, plain, _ := startWithIssuer(t)
-	transport := &http.Transport{DisableKeepAlives: true}
+	_, plain, secure := startWithIssuer(t)
+	plain, secure = "http://"+plain, "https://"+secure
+	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{ServerName: "app.test", InsecureSkipVerify: true}}
 	for _, c := range []struct {
-		host, token string
-		status      int
-		body        string
+		listener, host, token string
+		status                int
+		body                  string
 	}{
-		{"APP.test:80", "own", http.StatusOK, "proof for app.test"},
-		{"app.test", "foreign", http.StatusPermanentRedirect, ""},
-		{"plain.test", "foreign", http.StatusOK, "origin"},
+		{plain, "APP.test:80", "own", http.StatusOK, "proof"},
+		{plain, "unknown.test", "own", http.StatusOK, "proof"},
+		{secure, "app.test", "own", http.StatusOK, "proof"},
+		{secure, "app.test", "foreign", http.StatusOK, "origin"},
+		{plain, "app.test", "foreign", http.StatusPermanentRedirect, ""},
+		{plain, "plain.test", "foreign", http.StatusOK, "origin"},
 	} {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+plain+"/.well-known/acme-challenge/"+c.token, nil)
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, c.listener+"/.well-known/acme-challenge/"+c.token, nil)
 		require.NoError(t, err)
 		request.Host = c.host
 		response, err := transport.RoundTrip(request)

@@ -61,7 +61,7 @@ func (t *table) certificate(serverName string) (*tls.Certificate, error) {
 // Handle implements [exchange.Handler].
 func (t *table) Handle(ex *exchange.Exchange) error {
 	forward(ex, t.server.TrustedProxies)
-	if t.issuer != nil && ex.Peer.TLS == nil && t.answerChallenge(ex) {
+	if t.issuer != nil && t.answerChallenge(ex) {
 		return nil
 	}
 	h := t.hosts.Find(ex.Request.Hostname)

@@ -31,7 +31,7 @@ func newKey(t *testing.T) *ecdsa.PrivateKey {
 func TestAnyReplicaAnswersAChallengeUntilItIsWithdrawn(t *testing.T) {
 	inRig(t, func(t *testing.T, r *rig) {
 		holder, _ := r.start()
-		other, _ := r.start("a.test")
+		other, _ := r.start() // it has yet to learn of the host
 		client := &acme.Client{Key: newKey(t)}
 		withdrawHTTP, err := holder.challenges.offer(t.Context(), client, &acme.Challenge{Type: http01, Token: token}, "a.test")
 		require.NoError(t, err)
@@ -40,22 +40,22 @@ func TestAnyReplicaAnswersAChallengeUntilItIsWithdrawn(t *testing.T) {
 
 		want, err := client.HTTP01ChallengeResponse(token)
 		require.NoError(t, err)
-		answer, ok := other.HTTPChallenge(t.Context(), "a.test", token)
+		answer, ok := other.HTTPChallenge(t.Context(), token)
 		assert.True(t, ok)
 		assert.Equal(t, want, string(answer))
 		assert.Equal(t, []string{"a.test"}, other.TLSChallenge(t.Context(), "a.test").Leaf.DNSNames)
 
 		reads := r.store.lists.Load()
-		for name, token := range map[string]string{"b.test": token, "a.test": "x/" + token} {
-			_, ok := other.HTTPChallenge(t.Context(), name, token)
-			assert.False(t, ok, name)
+		for _, malformed := range []string{"", "short", "x/" + token, strings.Repeat("a", maxToken+1)} {
+			_, ok := other.HTTPChallenge(t.Context(), malformed)
+			assert.False(t, ok, malformed)
 		}
-		assert.Nil(t, holder.TLSChallenge(t.Context(), "a.test"))
-		assert.Equal(t, reads, r.store.lists.Load(), "an unwanted name or a malformed token costs no read")
+		assert.Equal(t, reads, r.store.lists.Load(), "a malformed token costs no read")
+		assert.Nil(t, other.TLSChallenge(t.Context(), "b.test"))
 
 		withdrawHTTP()
 		withdrawTLS()
-		_, ok = other.HTTPChallenge(t.Context(), "a.test", token)
+		_, ok = other.HTTPChallenge(t.Context(), token)
 		assert.False(t, ok)
 		assert.Nil(t, other.TLSChallenge(t.Context(), "a.test"))
 	})
@@ -68,14 +68,14 @@ func TestManyLookupsShareFewReadsAndCrowdOutNoAnswer(t *testing.T) {
 		for i := range 1000 {
 			strangers.Go(func() {
 				time.Sleep(time.Duration(i) * time.Millisecond)
-				_, ok := m.HTTPChallenge(t.Context(), "a.test", rand.Text())
+				_, ok := m.HTTPChallenge(t.Context(), rand.Text())
 				assert.False(t, ok)
 			})
 		}
 		time.Sleep(500 * time.Millisecond)
 		_, err := m.challenges.offer(t.Context(), &acme.Client{Key: newKey(t)}, &acme.Challenge{Type: http01, Token: token}, "a.test")
 		require.NoError(t, err)
-		_, ok := m.HTTPChallenge(t.Context(), "a.test", token)
+		_, ok := m.HTTPChallenge(t.Context(), token)
 		assert.True(t, ok)
 		strangers.Wait()
 		assert.EqualValues(t, 1+time.Second/readEvery, r.store.lists.Load())

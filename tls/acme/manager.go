@@ -115,18 +115,13 @@ func (m *Manager) Certificate(name string) *tls.Certificate {
 }
 
 // HTTPChallenge returns the answer to an HTTP-01 challenge of any replica's order.
-func (m *Manager) HTTPChallenge(ctx context.Context, name, token string) (answer []byte, ok bool) {
-	if !m.wants(name) {
-		return nil, false
-	}
+// This replica need not want the name: during a rolling update, only the new ones have a new host.
+func (m *Manager) HTTPChallenge(ctx context.Context, token string) (answer []byte, ok bool) {
 	return m.challenges.answerHTTP(ctx, token)
 }
 
 // TLSChallenge returns the certificate for a TLS-ALPN-01 challenge of any replica's order, or nil.
 func (m *Manager) TLSChallenge(_ context.Context, name string) *tls.Certificate {
-	if !m.wants(name) {
-		return nil
-	}
 	return m.challenges.answerTLS(name)
 }
 

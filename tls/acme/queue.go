@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// pace comes before each order. It also lets a new host reach the replicas that must answer for it.
+	// pace comes before each order.
 	pace         = time.Second
 	orderTimeout = 3 * time.Minute
 	// longestTurn gives replicas that want other names their chance at the lease.
@@ -121,9 +121,12 @@ func (m *Manager) takeTurn(ctx context.Context) error {
 		}
 		m.lookUp(ctx, due, resolved)
 		name := slices.MinFunc(due, byUrgency).name
-		if err := m.order(ctx, name, v.entries[m.documentName(name)]); err != nil {
+		o := m.order(ctx, name, v.entries[m.documentName(name)])
+		if err := m.conclude(ctx, o); err != nil {
 			return err
 		}
+		// The fault may be the CA's. Signing in again tells, before every name in the queue is blamed for it.
+		signedIn = o.err == nil
 	}
 	return m.prune(ctx)
 }
@@ -142,13 +145,13 @@ func (m *Manager) signIn(ctx context.Context) (ok bool, _ error) {
 	return true, nil
 }
 
-func (m *Manager) order(ctx context.Context, name string, current entry) error {
+func (m *Manager) order(ctx context.Context, name string, current entry) *outcome {
 	m.log.Info("ordering a certificate", "host", name)
 	limited, cancel := context.WithTimeout(ctx, orderTimeout)
 	defer cancel()
 	o := &outcome{name: name, basis: current.document.Version}
 	if o.pem, o.err = m.authority.order(limited, name); o.err != nil {
-		return m.conclude(ctx, o)
+		return o
 	}
 	switch c, err := certs.Load(route.Certificate{PEM: o.pem}); {
 	case err != nil:
@@ -160,7 +163,7 @@ func (m *Manager) order(ctx context.Context, name string, current entry) error {
 	default:
 		o.certificate = c
 	}
-	return m.conclude(ctx, o)
+	return o
 }
 
 // conclude logs and stores an outcome. An attempt that was called off is no failure of its name.

@@ -172,6 +172,24 @@ func TestARefusedAccountIsNoNamesFailure(t *testing.T) {
 	})
 }
 
+func TestACAThatGoesDownInMidQueueFailsOneNameOnly(t *testing.T) {
+	inRig(t, func(t *testing.T, r *rig) {
+		r.script(func(context.Context, string) error {
+			if len(r.ordered()) > 1 {
+				return errors.New("connection refused")
+			}
+			return nil
+		})
+		m, _ := r.start("a.test", "b.test", "c.test", "d.test")
+		pass(time.Hour)
+		assert.Equal(t, []string{"a.test", "b.test"}, r.ordered())
+		assert.Equal(t, "signing in to the CA: connection refused", m.Report()[3].Error)
+		r.script(nil)
+		pass(maxAccountBackoff + 10*time.Second)
+		assert.Equal(t, []string{"a.test", "b.test", "c.test", "d.test", "b.test"}, r.ordered())
+	})
+}
+
 func TestANameThatCannotBeIssuedIsReportedAndNotOrdered(t *testing.T) {
 	inRig(t, func(t *testing.T, r *rig) {
 		m, _ := r.start("*.a.test")
