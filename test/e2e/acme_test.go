@@ -134,35 +134,34 @@ func acmeAwaitState(t *testing.T, s *harness.Sluice, name, state string) (found 
 }
 
 func TestACMEReplicasShareOrdersRenewalsAndTakeOver(t *testing.T) {
-	t.Run("redis", func(t *testing.T) {
-		t.Parallel()
-		acmeWithReplicas(t, testbed.StartRedis(t).URL())
-	})
-	t.Run("postgres", func(t *testing.T) {
-		t.Parallel()
-		acmeWithReplicas(t, testbed.StartPostgres(t).URL())
-	})
-	t.Run("kubernetes", func(t *testing.T) {
-		t.Parallel()
-		cluster := testbed.Start(t)
-		kubeconfig := cluster.NewAccount("sluice", "sluice")
-		cluster.Apply(clusterStoreRBAC(t, "sluice"))
-		acmeWithReplicas(t, "kubernetes://sluice", "KUBECONFIG="+kubeconfig)
-	})
+	cluster := testbed.Start(t)
+	kubeconfig := cluster.NewAccount("sluice", "sluice")
+	cluster.Apply(clusterStoreRBAC(t, "sluice"))
+	urls := map[string]string{"redis": testbed.StartRedis(t).URL(), "postgres": testbed.StartPostgres(t).URL(), "kubernetes": "kubernetes://sluice"}
+	// They mostly wait, so they run at once however few cores there are.
+	var backends sync.WaitGroup
+	for name, url := range urls {
+		backends.Go(func() { t.Run(name, func(t *testing.T) { acmeWithReplicas(t, url, "KUBECONFIG="+kubeconfig) }) })
+	}
+	backends.Wait()
 }
 
-func acmeWithReplicas(t *testing.T, storeURL string, env ...string) {
+func acmeWithReplicas(t *testing.T, storeURL, env string) {
 	ca := testbed.StartPebble(t, testbed.PebbleOptions{Lifetime: 18 * time.Second})
 	settings := acmeSettings(ca) + harness.Block("store", harness.Set("url", storeURL))
 	balancer := newACMEBalancer(t, ca.HTTP)
 	var replicas []*harness.Sluice
 	for range 3 {
 		s := harness.New(t)
-		s.Env = append(s.Env, env...)
-		replicas = append(replicas, s.Start(settings, acmeSite("first.test")))
+		s.Env = append(s.Env, env)
+		replicas = append(replicas, s.Start(settings, harness.Host("idle.test", "self_signed = true", harness.Location("/", harness.Respond("hello")))))
 	}
 	balancer.sendTo(replicas[0].HTTP, replicas[1].HTTP, replicas[2].HTTP)
 
+	// All three learn of the host together, and race for its order.
+	for _, s := range replicas {
+		s.WriteConfig(settings, acmeSite("first.test"))
+	}
 	first := acmeAwait(t, ca, "first.test", nil, replicas...)
 	require.Equal(t, testbed.PebbleCounts{Accounts: 1, Orders: 1, Certificates: 1}, ca.Counts())
 
@@ -240,6 +239,10 @@ func TestACMEAFailingNameBacksOffAcrossARestart(t *testing.T) {
 	assert.Contains(t, failing.Error, "broken.test")
 	assert.WithinRange(t, failing.NextAttempt, time.Now(), time.Now().Add(time.Minute))
 	assert.Equal(t, "hello", s.Dial(t, wire.HTTP1TLS, "broken.test").Get("/").Body, "a stand-in serves it")
+	assert.Regexp(t, `broken\.test .*failing`, s.Exec("get", "certificates", "--server=http://"+s.Admin).Stdout)
+	metrics := harness.Get(t, s.Admin, s.Admin+"/metrics").Body
+	assert.Contains(t, metrics, `sluice_automatic_certificates_missing{host="broken.test"} 1`)
+	assert.Contains(t, metrics, `sluice_automatic_certificate_failures{host="broken.test"} 1`)
 
 	orders := ca.Counts().Orders
 	s.Kill()
