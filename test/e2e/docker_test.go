@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/sluice/sluice/test/e2e/testbed"
 	"github.com/sluice/sluice/test/internal/harness"
+	"github.com/sluice/sluice/test/internal/wire"
 )
 
 const dockerPlainHTTP = "--label=sluice.tls=false"
@@ -131,6 +133,38 @@ func TestDockerContainersComeAndGo(t *testing.T) {
 	assert.Equal(t, http.StatusServiceUnavailable, sluice.Get("ops.test/", credentials).Status)
 	assert.Equal(t, http.StatusUnauthorized, sluice.Get("ops.test/").Status)
 	sluice.awaitAnswers("ops.test/", "404")
+}
+
+// Its CA is Let's Encrypt, so every name here is one that is never ordered.
+func TestRunDockerNeedsNoFile(t *testing.T) {
+	engine := testbed.StartDocker(t)
+	s := harness.New(t)
+	s.Env = []string{"DOCKER_HOST=" + engine.Endpoint(), "SLUICE_ADMIN_TOKEN=" + adminToken}
+	sluice := dockerProxy{controller{s.Run("run", "--docker", "--admin=127.0.0.1:0"), t}}
+	s.HTTP, s.HTTPS = "127.0.0.1:80", "127.0.0.1:443"
+
+	engine.RunWeb("shop", "shop.test")
+	sluice.awaitAnswers("shop.test/", "shop")
+	assert.Contains(t, sluice.awaitProblem("container shop", "stays on plain HTTP"), "sluice.tls=false")
+
+	engine.RunWeb("ops", "ops.test", "--label=sluice.tls=self-signed")
+	sluice.awaitAnswers("ops.test/", "308")
+	harness.Await(t, "HTTPS is served", func() bool { return s.Dial(t, wire.HTTP1TLS, "ops.test").Get("/").Body == "ops" })
+	harness.Await(t, "the state folder has the local copy", func() bool {
+		copies, _ := filepath.Glob(s.Path(".local/state/sluice/docker-*.json")) // the pattern is valid
+		return copies != nil
+	})
+	assert.Empty(t, s.Logs("ordering a certificate"))
+}
+
+func TestAContainerGetsAnAutomaticCertificate(t *testing.T) {
+	engine := testbed.StartDocker(t)
+	ca := testbed.StartPebble(t, testbed.PebbleOptions{})
+	s := harness.Start(t, acmeSettings(ca), harness.Block("docker", "enabled = true", harness.Set("endpoint", engine.Endpoint())))
+	newACMEBalancer(t, ca.HTTP).sendTo(s.HTTP)
+	engine.RunWeb("shop", "shop.test")
+	acmeAwait(t, ca, "shop.test", nil, s)
+	assert.Equal(t, "shop", s.Dial(t, wire.HTTP1TLS, "shop.test").Get("/").Body)
 }
 
 func TestRoutesOutliveTheDockerEngine(t *testing.T) {

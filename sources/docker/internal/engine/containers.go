@@ -126,7 +126,9 @@ func (r *reader) workloads(ctx context.Context, listed []container.Summary) (all
 				continue // it has never run
 			}
 		}
-		if takesRequests(c.State) {
+		// A stopped container's address is soon another's. The list lags behind the events, so it overrules only an old description.
+		gone := r.containers[c.ID].err != nil && summary.State != container.StateRunning
+		if takesRequests(c.State) && !gone {
 			networks, err := r.networks(ctx, c)
 			if err != nil {
 				return nil, err

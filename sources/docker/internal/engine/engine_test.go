@@ -20,6 +20,8 @@ import (
 type fake struct {
 	version  atomic.Pointer[string]
 	paused   atomic.Bool
+	exited   atomic.Bool // "good" is listed so
+	broken   atomic.Bool // "good" cannot be inspected
 	lists    atomic.Int64
 	events   chan string // "" ends the stream
 	readings chan Reading
@@ -47,9 +49,14 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, `[{"Name": "web", "Driver": "bridge"}]`)
 	case "/containers/json":
 		f.lists.Add(1)
-		fmt.Fprint(w, `[{"Id": "good", "State": "running", "Labels": {"sluice.enable": "true", "token": "secret"}},
-			{"Id": "stuck", "State": "running", "Labels": {"sluice.enable": "true"}}, {"Id": "unlabelled"}]`)
+		state := map[bool]string{false: "running", true: "exited"}[f.exited.Load()]
+		fmt.Fprintf(w, `[{"Id": "good", "State": %q, "Labels": {"sluice.enable": "true", "token": "secret"}},
+			{"Id": "stuck", "State": "running", "Labels": {"sluice.enable": "true"}}, {"Id": "unlabelled"}]`, state)
 	case "/containers/good/json":
+		if f.broken.Load() {
+			http.Error(w, `{"message": "it is broken"}`, http.StatusInternalServerError)
+			return
+		}
 		fmt.Fprintf(w, `{"Id": "good", "State": {"Running": true, "Paused": %t}, "HostConfig": {},
 			"Config": {"ExposedPorts": {"80/tcp": {}, "53/udp": {}}}, "NetworkSettings": {"Networks": {"web": {"IPAddress": "10.0.0.2"}}}}`, f.paused.Load())
 	case "/events":
@@ -99,6 +106,17 @@ func TestAContainerThatCannotBeInspectedHoldsUpNoOther(t *testing.T) {
 	assert.Equal(t, []uint16{80}, good.Ports)
 	assert.Equal(t, map[string]string{"sluice.enable": "true"}, good.Labels, "others' labels stay out of the local copy")
 	assert.Contains(t, stuck.Fault, "it is broken")
+}
+
+func TestTheListOverrulesOnlyAnOldDescription(t *testing.T) {
+	f := watchFake(t, "1.41")
+	require.NotEmpty(t, f.next(t).Inventory.Workloads[0].Instances)
+	f.exited.Store(true)
+	f.events <- "good"
+	assert.NotEmpty(t, f.next(t).Inventory.Workloads[0].Instances)
+	f.broken.Store(true)
+	f.events <- "good"
+	assert.Empty(t, f.next(t).Inventory.Workloads[0].Instances)
 }
 
 func TestABurstOfEventsTakesFewReadings(t *testing.T) {

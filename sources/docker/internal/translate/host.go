@@ -184,11 +184,15 @@ func (t *translation) secure(host *route.Host, claims []*claim) {
 		}
 		return i >= 0
 	}
-	if asking(tlsIfPossible, tlsOn) {
-		t.state.Problems = append(t.state.Problems, t.letsEncrypt.Certify(host)...)
-	}
-	if host.Certificate == nil && asking(tlsOn, tlsSelfSigned) {
+	refusal := t.letsEncrypt.CanIssue(host.Name)
+	switch {
+	case refusal == nil && asking(tlsIfPossible, tlsOn):
+		host.Certificate = &route.Certificate{Automatic: true}
+	case asking(tlsOn, tlsSelfSigned):
 		host.Certificate = &route.Certificate{}
+	}
+	if refusal != nil && t.letsEncrypt != nil && host.Name != route.AnyHost {
+		t.reportUncertified(host, claims, refusal)
 	}
 	if host.Certificate == nil {
 		return
@@ -196,6 +200,19 @@ func (t *translation) secure(host *route.Host, claims []*claim) {
 	for _, c := range claims {
 		if c.tls == tlsOff || c.tls == tlsSelfSigned && host.Certificate.Automatic {
 			t.reportf(c.Workload, "its %s has no effect on %s, because %s asks for more: give both the same", tlsLabel, host.Name, cause.origin())
+		}
+	}
+}
+
+// reportUncertified tells those that expect an automatic certificate what the host has instead.
+func (t *translation) reportUncertified(host *route.Host, claims []*claim, refusal error) {
+	for _, c := range claims {
+		switch {
+		case c.tls == tlsOff || c.tls == tlsSelfSigned:
+		case host.Certificate == nil:
+			t.reportf(c.Workload, "%q stays on plain HTTP, because %v: add the label %s=self-signed, or say that this is meant with %[3]s=false", host.Name, refusal, tlsLabel)
+		default:
+			t.reportf(c.Workload, "%q is served with a self-signed certificate, because %v: say that this is meant with the label %s=self-signed", host.Name, refusal, tlsLabel)
 		}
 	}
 }

@@ -198,6 +198,16 @@ func TestCertificates(t *testing.T) {
 		"off":               {acme: true, workloads: all(web(1, public, "tls=false")), routes: all("shop.example.org/ 10.0.0.1:80")},
 		"self-signed":       {acme: true, workloads: all(web(1, public, "tls=self-signed")), routes: all("self-signed://shop.example.org/ 10.0.0.1:80")},
 		"on, without a CA":  {workloads: all(web(1, "tls=true")), routes: all("self-signed://a.test/ 10.0.0.1:80")},
+		"a private name": {
+			acme: true, workloads: all(web(1, "tls=false"), web(2), web(3).stop(5)), routes: all("a.test/ 10.0.0.1:80 10.0.0.2:80"),
+			problems: all(`web2: "a.test" stays on plain HTTP, because names under .test .* sluice.tls=false$`),
+		},
+		"on, for a private name": {
+			acme: true, workloads: all(web(1, "tls=true")), routes: all("self-signed://a.test/ 10.0.0.1:80"),
+			problems: all(`web1: "a.test" is served with a self-signed certificate, .* sluice.tls=self-signed$`),
+		},
+		"self-signed, for a private name": {acme: true, workloads: all(web(1, "tls=self-signed")), routes: all("self-signed://a.test/ 10.0.0.1:80")},
+		"any name":                        {acme: true, workloads: all(web(1, "host=*")), routes: all("*/ 10.0.0.1:80")},
 		"HTTPS wins": {
 			acme: true, workloads: all(web(1, public, "tls=false"), web(2, public, "path=/api").stop(5)),
 			routes:   all("acme://shop.example.org/ 10.0.0.1:80", "acme://shop.example.org/api"),
