@@ -42,7 +42,7 @@ func TestEverySpellingGivesTheSameObjects(t *testing.T) {
 func TestMistakeIsNamedWithItsPlace(t *testing.T) {
 	edit := func(from, to string) string { return strings.Replace(inYAML, from, to, 1) }
 	for text, want := range map[string]string{
-		inYAML + "---\n" + edit("name:", "nmae:"):  `document 2 (line 9): metadata.nmae: there is no field "nmae": did you mean "name"?`,
+		inYAML + "---\n" + edit("name:", "naem:"):  `document 2 (line 9): metadata.naem: there is no field "naem": did you mean "name"?`,
 		inJSON + "\n" + `{"Kind": "Route"}`:        `document 2 (line 5): Kind: there is no field "Kind": did you mean "kind"?`,
 		inYAML + inYAML:                            `apiVersion: it is given twice`,
 		edit("a.test", "1.10"):                     `metadata.name: it must be text`,
