@@ -116,7 +116,7 @@ func TestReplicaIsAskedWithoutTheAdminTokenButOnlyForItself(t *testing.T) {
 	defer stop()
 	for _, f := range []*fixture{asker, asked} {
 		f.options.Roster = replica.NewRoster(f.options.Mirror, func() report.Replica {
-			if seen.Load() == nil {
+			if f == asked && seen.Load() == nil {
 				return report.Replica{Address: listener.Listener.Addr().String()}
 			}
 			return report.Replica{Version: "asked"}
