@@ -20,8 +20,8 @@ import (
 
 func host(name string) store.Key { return store.Key{Kind: "host", Name: name} }
 
-func create(ctx context.Context, s *Store, name string) error {
-	_, err := s.Commit(ctx, store.Head{}, []store.Write{{Key: host(name), Data: []byte(name)}})
+func create(ctx context.Context, s *Store) error {
+	_, err := s.Commit(ctx, store.Head{}, []store.Write{{Key: host("a"), Data: []byte("a")}})
 	return err
 }
 
@@ -89,7 +89,7 @@ func TestTheFirstWriteMakesAPrivateFile(t *testing.T) {
 	require.NoError(t, s.SetExpiring(t.Context(), host("a"), nil, 0))
 	assert.NoDirExists(t, dir)
 
-	require.NoError(t, create(t.Context(), s, "a"))
+	require.NoError(t, create(t.Context(), s))
 	assert.Equal(t, fs.FileMode(0o700), mode(t, dir))
 	assert.Equal(t, fs.FileMode(0o600), mode(t, s.path))
 
@@ -100,7 +100,7 @@ func TestTheFirstWriteMakesAPrivateFile(t *testing.T) {
 
 	touched := storeOf(t, nil)
 	require.NoError(t, os.Chmod(touched.path, 0o644))
-	require.NoError(t, create(t.Context(), touched, "a"))
+	require.NoError(t, create(t.Context(), touched))
 	assert.Equal(t, fs.FileMode(0o600), mode(t, touched.path))
 }
 
@@ -121,13 +121,13 @@ func TestAFileThatCannotBeReadIsLeftAlone(t *testing.T) {
 	} {
 		s := storeOf(t, c.data)
 		_, err := s.Changes(t.Context(), 0)
-		for _, err := range []error{err, create(t.Context(), s, "a"), s.SetExpiring(t.Context(), host("a"), nil, time.Hour), s.Watch(t.Context(), func() {})} {
+		for _, err := range []error{err, create(t.Context(), s), s.SetExpiring(t.Context(), host("a"), nil, time.Hour), s.Watch(t.Context(), func() {})} {
 			assert.ErrorContains(t, err, c.reason, name)
 			assert.ErrorContains(t, err, s.path, name)
 		}
 		assert.True(t, bytes.Equal(c.data, read(t, s.path)), name)
 	}
-	assert.ErrorContains(t, create(t.Context(), New(t.TempDir()), "a"), "not a regular file")
+	assert.ErrorContains(t, create(t.Context(), New(t.TempDir())), "not a regular file")
 }
 
 func TestADamagedPageKeepsNoLock(t *testing.T) {
@@ -138,12 +138,12 @@ func TestADamagedPageKeepsNoLock(t *testing.T) {
 		clear(damaged[start : start+page])
 		s := storeOf(t, damaged)
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
-		if err := create(ctx, s, "a"); err != nil {
+		if err := create(ctx, s); err != nil {
 			failures++
 			assert.ErrorIs(t, err, errDamaged)
 			assert.True(t, bytes.Equal(damaged, read(t, s.path)))
 			require.NoError(t, os.WriteFile(s.path, sound, 0o600))
-			assert.NoError(t, create(ctx, s, "a"), "once it is repaired in place")
+			assert.NoError(t, create(ctx, s), "once it is repaired in place")
 		}
 		cancel()
 	}
@@ -156,9 +156,9 @@ func TestWaitingForTheLockEndsWithTheContext(t *testing.T) {
 	require.NoError(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
-	assert.ErrorIs(t, create(ctx, s, "a"), context.DeadlineExceeded)
+	assert.ErrorIs(t, create(ctx, s), context.DeadlineExceeded)
 	time.AfterFunc(20*time.Millisecond, func() { other.Close() })
-	assert.NoError(t, create(t.Context(), s, "a"))
+	assert.NoError(t, create(t.Context(), s))
 }
 
 func TestAWatchSeesAnOldFileChange(t *testing.T) {
@@ -167,7 +167,7 @@ func TestAWatchSeesAnOldFileChange(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	steps := []func(){
-		func() { assert.NoError(t, create(ctx, New(s.path), "a")) },
+		func() { assert.NoError(t, create(ctx, New(s.path))) },
 		func() { assert.NoError(t, os.Remove(s.path)) },
 		cancel,
 	}
