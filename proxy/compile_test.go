@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
@@ -63,7 +64,7 @@ func heldSeries(p *Proxy, opened map[*host]bool) (series []string) {
 		}
 	}
 	reply := httptest.NewRecorder()
-	p.Metrics().ServeHTTP(reply, httptest.NewRequest("GET", "/", nil))
+	p.Metrics().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
 	for line := range strings.Lines(reply.Body.String()) {
 		if name, _, _ := strings.Cut(line, " "); strings.HasPrefix(name, "sluice_tcp_open") {
 			series = append(series, name)

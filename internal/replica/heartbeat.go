@@ -58,9 +58,9 @@ func (r *Roster) Run(ctx context.Context) {
 		wait(ctx, nil, 100*time.Millisecond) // a burst of changes shares one heartbeat
 		wait(ctx, r.beatNow, pause)
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_ = r.signOff(ctx, r.mirror.ID) // otherwise it expires
+	_ = r.signOff(parting, r.mirror.ID) // otherwise it expires
 }
 
 func (r *Roster) beat(ctx context.Context) error {
