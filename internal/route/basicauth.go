@@ -11,9 +11,9 @@ const MaxCredentials = 1024
 
 // BasicAuth admits requests that carry a known name and password (RFC 7617).
 type BasicAuth struct {
-	User     string   `setting:"user"`
-	Pass     string   `setting:"pass,secret"`
-	Htpasswd Htpasswd `setting:"htpasswd,file"`
+	User     string   `setting:"user,auth"`
+	Pass     string   `setting:"pass,secret,credential"`
+	Htpasswd Htpasswd `setting:"htpasswd,file,credential"`
 	Realm    string   `setting:"realm"`
 	// UserHeader tells the upstream the name, unless it is empty.
 	UserHeader        string `setting:"user_header"`

@@ -56,6 +56,11 @@ type Certificate struct {
 	Key string `setting:"key,required,file"`
 	// Automatic asks an ACME CA for one per name. A self-signed one stands in meanwhile.
 	Automatic bool
+	// Origin names the Secret that holds it, if one does.
+	Origin string
+	// Unusable stands for an Origin that holds no valid pair. A host that has
+	// loaded one from there keeps it, and any other gets a self-signed one.
+	Unusable bool
 }
 
 // SelfSigned reports whether Sluice makes the certificate, or its stand-in, itself.
@@ -69,6 +74,10 @@ type Location struct {
 	Origin string
 	// Namespace is that of the Ingress, for metrics and logs.
 	Namespace string
+	// Tenant keeps the addresses that its blocks call from leading to this machine. See [Upstream.Tenant].
+	Tenant bool
+	// Plain serves it over HTTP too, where its host redirects to HTTPS.
+	Plain bool
 	// Fault, if set, says why the location answers 503.
 	Fault    string
 	Blocks   []Block

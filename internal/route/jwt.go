@@ -17,8 +17,8 @@ const (
 // JWT admits requests that carry a signed bearer token (RFC 7519, RFC 6750).
 type JWT struct {
 	// One of Keys, Secret and JWKSURL says who may sign.
-	Keys        PublicKeys    `setting:"keys,file"`
-	Secret      string        `setting:"secret,secret"`
+	Keys        PublicKeys    `setting:"keys,file,auth"`
+	Secret      string        `setting:"secret,secret,credential"`
 	JWKSURL     string        `setting:"jwks_url"`
 	JWKSRefresh time.Duration `setting:"jwks_refresh"`
 	TLS         *UpstreamTLS  `setting:"tls"`

@@ -22,8 +22,8 @@ type OAuth2 struct {
 	GitHubURL    string        `setting:"github_url"`
 	GitHubAPIURL string        `setting:"github_api_url"`
 	TLS          *UpstreamTLS  `setting:"tls"`
-	ClientID     string        `setting:"client_id,required"`
-	ClientSecret string        `setting:"client_secret,secret"`
+	ClientID     string        `setting:"client_id,required,auth"`
+	ClientSecret string        `setting:"client_secret,secret,credential"`
 	Scopes       []string      `setting:"scopes"`
 	GroupsClaim  string        `setting:"groups_claim"`
 

@@ -20,6 +20,8 @@ type Server struct {
 	IdleTimeout    time.Duration `setting:"idle_timeout"`
 	ShutdownDelay  time.Duration `setting:"shutdown_delay"`
 	DrainTimeout   time.Duration `setting:"drain_timeout"`
+	// PublicHTTPSPort is where redirects send clients, if a port mapping stands before HTTPSAddress.
+	PublicHTTPSPort int `setting:"public_https_port"`
 	// ProxyProtocol lists the peers that may open with a PROXY header.
 	ProxyProtocol Networks `setting:"proxy_protocol"`
 	// CookieKey seals sticky and login cookies. If it is empty, the process makes one up.
@@ -88,6 +90,7 @@ func (s *Server) Validate() error {
 	return cmp.Or(
 		checkOptionalAddress("http_address", s.HTTPAddress),
 		checkOptionalAddress("https_address", s.HTTPSAddress),
+		checkRange("public_https_port", cmp.Or(s.PublicHTTPSPort, 443), 1, 65535),
 		checkPositive("head_timeout", s.HeadTimeout),
 		checkPositive("idle_timeout", s.IdleTimeout),
 	)

@@ -7,7 +7,8 @@
 // A field with a `setting` tag is one that users write, under that name. The
 // option "required" refuses its absence, and "file" takes either the name of a
 // file or the file's text, and leaves the text in the field. Both "file" and
-// "secret" keep the value out of error messages.
+// "secret" keep the value out of error messages. In an Ingress, a setting with
+// "auth" may come from the auth Secret, and one with "credential" must.
 package route
 
 import "fmt"

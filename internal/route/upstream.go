@@ -21,6 +21,9 @@ type Upstream struct {
 	TLS      *UpstreamTLS `setting:"tls"`
 	// ProxyProtocol opens each connection with the client's address. It is for TCP hosts only.
 	ProxyProtocol ProxyProtocol `setting:"proxy_protocol"`
+	// Tenant marks an address that is not the operator's choice. It is not dialled
+	// if it is, or resolves to, loopback, link-local or an admin listener.
+	Tenant bool
 }
 
 // Validate reports the first setting that cannot work.
@@ -44,12 +47,12 @@ func (p *Protocol) UnmarshalText(text []byte) error {
 // UpstreamTLS secures the connection to an upstream. The zero value verifies
 // the upstream's own name against the system's roots.
 type UpstreamTLS struct {
-	CA                 string `setting:"ca,file"`
+	CA                 string `setting:"ca,file,auth"`
 	ServerName         string `setting:"server_name"`
 	InsecureSkipVerify bool   `setting:"insecure_skip_verify"`
 	// PEM and Key are the client certificate that Sluice presents.
-	PEM string `setting:"pem,file"`
-	Key string `setting:"key,file"`
+	PEM string `setting:"pem,file,auth"`
+	Key string `setting:"key,file,credential"`
 }
 
 // Validate reports the first setting that cannot work.
