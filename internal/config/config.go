@@ -14,8 +14,6 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -64,10 +62,7 @@ func (c *Config) NeedsRestart(next *Config) []string {
 	note("logging.format", c.Logging.Format != next.Logging.Format)
 	note("kubernetes.enabled", (c.Kubernetes == nil) != (next.Kubernetes == nil))
 	if a, b := c.Kubernetes, next.Kubernetes; a != nil && b != nil {
-		note("kubernetes.ingress_class", a.IngressClass != b.IngressClass)
-		note("kubernetes.namespaces", !slices.Equal(a.Namespaces, b.Namespaces))
-		note("kubernetes.kubeconfig", a.Kubeconfig != b.Kubeconfig)
-		note("kubernetes.external_names", a.ExternalNames != b.ExternalNames)
+		names = append(names, a.differences(b)...)
 	}
 	note("store.url", c.Store.Explicit != next.Store.Explicit || c.Store.Explicit && c.Store.URL != next.Store.URL)
 	note("store.state_dir", c.Store.StateDir != next.Store.StateDir)
@@ -145,34 +140,4 @@ func isLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
 	ip, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
-}
-
-func isNamespace(name string) bool {
-	return regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`).MatchString(name)
-}
-
-// Kubernetes holds the settings of the ingress controller.
-type Kubernetes struct {
-	IngressClass string `setting:"ingress_class"`
-	// Namespaces is sorted, and empty for all of them.
-	Namespaces []string `setting:"namespaces"`
-	// Kubeconfig is an absolute path, or empty for the usual places.
-	Kubeconfig    string `setting:"kubeconfig"`
-	ExternalNames bool   `setting:"external_names"`
-}
-
-// SetDefaults fills in what a user may leave out.
-func (k *Kubernetes) SetDefaults() { *k = Kubernetes{IngressClass: "sluice"} }
-
-// Validate reports the first setting that cannot work.
-func (k *Kubernetes) Validate() error {
-	if !regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$`).MatchString(k.IngressClass) {
-		return &route.SettingError{Setting: "ingress_class", Reason: `must be a name of lower-case letters, digits, "-" and ".", not ` + strconv.Quote(k.IngressClass)}
-	}
-	for _, namespace := range k.Namespaces {
-		if !isNamespace(namespace) {
-			return &route.SettingError{Setting: "namespaces", Reason: `must hold names of lower-case letters, digits and "-", not ` + strconv.Quote(namespace)}
-		}
-	}
-	return nil
 }

@@ -31,6 +31,8 @@ type scope struct {
 	eval        *hcl.EvalContext
 	source      route.Source
 	letsEncrypt *LetsEncrypt
+	// auth is nil except in an annotation.
+	auth *authUse
 	// patternSize is how much of maxPatternSize is used up.
 	patternSize int
 	// resolved, if set, collects the edits that would make every value literal.
@@ -101,9 +103,9 @@ func (s section) where(name string) hcl.Range {
 // decode fills the structs that targets point to from one block, and validates them.
 // It leaves the nested blocks named in others to the caller and refuses all else.
 func (d decoder) decode(block *hcl.Block, others []hcl.BlockHeaderSchema, targets ...any) section {
-	clean := d.checkpoint()
+	clean, assumed := d.checkpoint(), d.auth.assumptions()
 	s := d.fill(block, others, targets...)
-	if clean() {
+	if clean() && assumed == d.auth.assumptions() {
 		for _, target := range targets {
 			if v, ok := target.(interface{ Validate() error }); ok {
 				d.blame(s, v.Validate())
@@ -129,7 +131,9 @@ func (d decoder) fill(block *hcl.Block, others []hcl.BlockHeaderSchema, targets 
 	for _, target := range targets {
 		value := reflect.ValueOf(target).Elem()
 		for _, f := range fieldsOf(value.Type()) {
-			if attribute, ok := content.Attributes[f.name]; ok {
+			if attribute, ok := content.Attributes[f.name]; d.setFromSecret(value.Field(f.index), f, attribute) {
+				s.written[f.name] = s.at
+			} else if ok {
 				s.written[f.name] = attribute.Range
 				d.setAttribute(value.Field(f.index), f, attribute)
 			} else if nested := d.takeOne(&s.blocks, f.name); nested != nil {

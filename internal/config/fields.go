@@ -15,6 +15,7 @@ type field struct {
 	index                  int
 	name                   string
 	required, file, secret bool
+	auth, credential       bool
 	isMap                  bool
 	// block is the struct that a nested block fills, and nil for an attribute.
 	block reflect.Type
@@ -30,6 +31,7 @@ func readFields(t reflect.Type) []field {
 		options := strings.Split(tag, ",")
 		has := func(option string) bool { return slices.Contains(options[1:], option) }
 		f := field{index: i, name: options[0], required: has("required"), file: has("file"), secret: has("secret")}
+		f.auth, f.credential = has("auth") || has("credential"), has("credential")
 		inner := t.Field(i).Type
 		f.isMap = inner.Kind() == reflect.Map
 		if inner.Kind() == reflect.Pointer {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -177,21 +176,6 @@ func (l *loader) loadSection(d decoder, block *hcl.Block) {
 		l.config.Docker, s = d.docker(block)
 	}
 	l.sections[block.Type] = s
-}
-
-func (d decoder) kubernetes(block *hcl.Block) (*Kubernetes, section) {
-	k, state := &Kubernetes{}, switchSetting{Enabled: true}
-	k.SetDefaults()
-	s := d.decode(block, nil, k, &state)
-	if !state.Enabled {
-		return nil, s
-	}
-	slices.Sort(k.Namespaces)
-	k.Namespaces = slices.Compact(k.Namespaces)
-	if k.Kubeconfig != "" {
-		k.Kubeconfig = absolute(relativeTo(d.dir, k.Kubeconfig))
-	}
-	return k, s
 }
 
 // absolute leaves a path as it is if the working directory has no name; it leads to the same file.

@@ -146,7 +146,7 @@ kubernetes {
 	}, config.State)
 	assert.Equal(t, Logging{slog.LevelDebug, "json"}, config.Logging)
 	assert.Equal(t, &Admin{Listen: "127.0.0.1:7555", Token: "s3cret"}, config.Admin)
-	assert.Equal(t, &Kubernetes{"sluice", []string{"a", "b"}, absolute("etc/kube.yaml"), true}, config.Kubernetes)
+	assert.Equal(t, &Kubernetes{IngressClass: "sluice", Namespaces: []string{"a", "b"}, Kubeconfig: absolute("etc/kube.yaml"), ExternalNames: true, WriteStatus: true}, config.Kubernetes)
 }
 
 func TestAHostsRespondAnswersEveryPath(t *testing.T) {

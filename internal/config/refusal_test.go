@@ -31,7 +31,12 @@ func TestEachMistakeGetsOneMessageAtItsLine(t *testing.T) {
 		{`host {}`, ":1", `Missing name`},
 		{`server {};server {}`, ":2", `server block at c.hcl:1 already`},
 		{`hub {}`, ":1", `hub is not supported by this version`},
-		{`kubernetes { reserve_hosts = true }`, ":1", `reserve_hosts is not supported by this version`},
+		{`kubernetes { compatibility = "ingress-nginx" }`, ":1", `compatibility is not supported by this version`},
+		{`kubernetes { publish_service = "sluice" }`, ":1", `must name a Service with its namespace`},
+		{`kubernetes { publish_address = ["lb.example.com:80"] }`, ":1", `without a port`},
+		{`kubernetes { wildcard_namespaces = ["Shop"] }`, ":1", `wildcard_namespaces must hold names of lower-case letters`},
+		{"kubernetes {\npublish_nodes = \"a/b\"\npublish_address = [\"192.0.2.1\"]\n}", ":3", `cannot stand beside publish_nodes`},
+		{"kubernetes {\npublish_service = \"a/b\"\nwrite_status = false\n}", ":2", `has no effect with write_status = false`},
 
 		{`server { idle_timeout = 30 }`, ":1", `give a number with a unit`},
 		{`server { drain_timeout = "-1s" }`, ":1", `is negative`},

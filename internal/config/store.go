@@ -83,7 +83,7 @@ func resolveStoreURL(dir, text string) (string, error) {
 		}
 		return "file:" + absolute(relativeTo(dir, path)), nil
 	case "kubernetes":
-		if namespace, ok := strings.CutPrefix(rest, "//"); !ok || !isNamespace(namespace) {
+		if namespace, ok := strings.CutPrefix(rest, "//"); !ok || !isLabel(namespace) {
 			return "", invalid("url", `must name a namespace and nothing else, as in "kubernetes://sluice"`)
 		}
 	case "redis", "rediss", "postgres", "postgresql":

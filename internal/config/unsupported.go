@@ -10,7 +10,7 @@ import (
 func unsupported(within, name string) bool {
 	names := map[string]string{
 		topLevel:     "ingress_builder hub node account",
-		"kubernetes": "publish_service publish_address reserve_hosts write_status compatibility nginx_configmap",
+		"kubernetes": "compatibility nginx_configmap",
 	}
 	return slices.Contains(strings.Fields(names[within]), name)
 }

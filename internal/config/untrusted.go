@@ -18,6 +18,8 @@ type Untrusted struct {
 	Origin string
 	// LetsEncrypt is nil while automatic certificates are off.
 	LetsEncrypt *LetsEncrypt
+	// Secret, if not nil, is the only place that credentials may come from.
+	Secret *AuthSecret
 }
 
 func (u Untrusted) decoder() decoder {
@@ -49,8 +51,12 @@ func ParseHost(name, text string, u Untrusted) (route.State, error) {
 func ParseLocation(hostName string, path route.Path, text string, u Untrusted) (locations []route.Location, backend *route.Backend, err error) {
 	d, whole := u.decoder(), hcl.Range{Filename: cmp.Or(u.Origin, hostName)}
 	host := &route.Host{Name: hostName}
+	if u.Secret != nil {
+		d.auth = &authUse{AuthSecret: *u.Secret}
+	}
 	if body := d.parseUntrusted(whole.Filename, text, sharedLines); body != nil {
 		backend = d.loneLocation(host, path, &hcl.Block{Type: "location", Labels: []string{path.Text}, Body: body, DefRange: whole})
+		d.checkSecretUsed(whole)
 	}
 	if len(d.faults) > 0 {
 		return nil, nil, d.asError(nil)
