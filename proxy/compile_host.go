@@ -119,7 +119,7 @@ func (c hostCompiler) withBlocks(spec *route.Location, locationKey string, handl
 		if slices.Contains(spec.Blocks, block) {
 			key.location, place = locationKey, place+spec.Name()
 		}
-		running, err := c.block(key, place, block.Settings)
+		running, err := c.block(key, place, block.Settings, spec.Tenant)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", block.Name, err)
 		}
@@ -129,7 +129,7 @@ func (c hostCompiler) withBlocks(spec *route.Location, locationKey string, handl
 }
 
 // block returns the running block for a place. One with equal settings keeps its state.
-func (c hostCompiler) block(key blockKey, place string, settings route.BlockSettings) (*runningBlock, error) {
+func (c hostCompiler) block(key blockKey, place string, settings route.BlockSettings, tenant bool) (*runningBlock, error) {
 	running := c.blocks[key]
 	if running == nil && c.old != nil {
 		running = c.old.blocks[key]
@@ -138,6 +138,7 @@ func (c hostCompiler) block(key blockKey, place string, settings route.BlockSett
 		p := c.proxy
 		block, err := blocks.New(settings, blocks.Env{
 			Name:      key.name + " of " + place,
+			Tenant:    tenant,
 			Log:       p.log,
 			Budgets:   &p.budgets,
 			Upstreams: p.backends,

@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -67,6 +68,8 @@ type Options struct {
 	// LastContact returns when a source was last known to be reachable.
 	LastContact func(route.Source) time.Time
 	Issuer      Issuer
+	// AdminListeners returns the addresses of the admin listeners, here and on other replicas. It must not wait.
+	AdminListeners func() []netip.AddrPort
 }
 
 // New returns a proxy, which must be ended with Shutdown.
@@ -83,7 +86,7 @@ func New(options Options) *Proxy {
 		sources:   options.Sources,
 		options:   options,
 		started:   time.Now(),
-		backends:  upstream.NewRegistry(options.Log),
+		backends:  upstream.NewRegistry(options.Log, options.AdminListeners),
 		observer:  observe.New(options.AccessLog, options.AccessLogText),
 		snapshot:  &snapshot{server: &route.Server{}},
 		listeners: map[binding]*listener{},

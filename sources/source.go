@@ -17,13 +17,20 @@ type Source interface {
 	// LastContact returns when the source was last known to be reachable, or the zero time.
 	LastContact() time.Time
 
-	// Run publishes the source's complete state once it is known, and again
-	// whenever it changes, until ctx ends; then it returns nil. A source that
-	// loses contact keeps its last state and adds a problem to it. An error
-	// means that it cannot start at all, and ends the process.
-	Run(ctx context.Context, publish Publish) error
+	// Run gives sink the source's state once it is known, and again whenever it
+	// changes, until ctx ends; then it returns nil. A source that loses contact
+	// keeps its last state and adds a problem to it. An error means that it
+	// cannot start at all, and ends the process.
+	Run(ctx context.Context, sink Sink) error
 }
 
-// Publish makes a state the live one of its source before it returns. After an
-// error, such as an address that cannot be opened, the previous state stays.
+// Sink takes a source's routes, which are live when the call returns. A source uses one of the two.
+type Sink struct {
+	Publish Publish
+	// Amend takes only what has changed, at first from the empty state. Its cost follows the change.
+	Amend func(route.Change)
+}
+
+// Publish replaces the whole state. After an error, such as an address that
+// cannot be opened, the previous state stays.
 type Publish func(route.State) error

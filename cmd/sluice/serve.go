@@ -75,7 +75,10 @@ func serve(ctx context.Context, flags runFlags, cfg *config.Config, out io.Write
 	}
 	for _, source := range p.sources {
 		tasks.Go(func() error {
-			return source.Run(ctx, func(state route.State) error { return p.publish(source.Name(), state) })
+			return source.Run(ctx, sources.Sink{
+				Publish: func(state route.State) error { return p.publish(source.Name(), state) },
+				Amend:   func(change route.Change) { p.proxy.Amend(source.Name(), change) },
+			})
 		})
 	}
 	p.awaitStop(ctx, signals)

@@ -123,7 +123,10 @@ func (p *process) addSources() error {
 		p.sources = append(p.sources, source)
 	}
 	if k := cfg.Kubernetes; k != nil {
-		source, err := kubernetes.New(*k, p.copyPath(route.Kubernetes, p.cluster(), strings.Join(k.Namespaces, ",")), p.log)
+		source, err := kubernetes.New(kubernetes.Options{
+			Kubernetes: *k, LetsEncrypt: cfg.LetsEncrypt, Store: p.mirror, Log: p.log,
+			CopyPath: p.copyPath(route.Kubernetes, p.cluster(), strings.Join(k.Namespaces, ",")),
+		})
 		if err != nil {
 			return err
 		}
@@ -167,8 +170,8 @@ func (fixedSource) Name() route.Source { return route.File }
 
 func (fixedSource) LastContact() time.Time { return time.Now() }
 
-func (s fixedSource) Run(ctx context.Context, publish sources.Publish) error {
-	if err := publish(s.state); err != nil {
+func (s fixedSource) Run(ctx context.Context, sink sources.Sink) error {
+	if err := sink.Publish(s.state); err != nil {
 		return err
 	}
 	s.applied()

@@ -1,5 +1,5 @@
-// Package kubeclient finds a Kubernetes cluster and its credentials, and makes
-// clients for single API groups. client-go's typed clients would link in every group.
+// Package kubeclient finds a Kubernetes cluster and its credentials, mirrors its objects,
+// and makes clients for single API groups. client-go's typed clients would link in every group.
 package kubeclient
 
 import (

@@ -70,12 +70,12 @@ func (*Source) Name() route.Source { return route.Docker }
 func (s *Source) LastContact() time.Time { return s.contact.Last() }
 
 // Run implements [sources.Source].
-func (s *Source) Run(ctx context.Context, publish sources.Publish) error {
+func (s *Source) Run(ctx context.Context, sink sources.Sink) error {
 	readings := make(chan engine.Reading)
 	var group sync.WaitGroup
 	group.Go(func() { s.engine.Watch(ctx, readings) })
 	group.Go(func() { s.copy.Run(ctx) })
-	s.follow(ctx, readings, publish)
+	s.follow(ctx, readings, sink.Publish)
 	group.Wait()
 	return nil
 }

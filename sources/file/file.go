@@ -63,10 +63,10 @@ func (s *Source) Reload() {
 func (*Source) LastContact() time.Time { return time.Now() }
 
 // Run implements [sources.Source].
-func (s *Source) Run(ctx context.Context, publish sources.Publish) error {
+func (s *Source) Run(ctx context.Context, sink sources.Sink) error {
 	f := &follower{
 		Source:  s,
-		live:    &live{path: s.path, log: s.log, publish: publish, applied: s.applied},
+		live:    &live{path: s.path, log: s.log, publish: sink.Publish, applied: s.applied},
 		watcher: newWatcher(s.log),
 		seen:    s.first.Inputs,
 		settle:  time.NewTimer(s.pace.quiet),

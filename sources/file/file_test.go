@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/sources"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -104,7 +105,7 @@ func (r *rig) load() {
 func (r *rig) run() {
 	ctx, cancel := context.WithCancel(r.Context())
 	done := make(chan error, 1)
-	go func() { done <- r.source.Run(ctx, r.publish) }()
+	go func() { done <- r.source.Run(ctx, sources.Sink{Publish: r.publish}) }()
 	r.Cleanup(func() {
 		cancel()
 		assert.NoError(r, <-done)
@@ -325,7 +326,7 @@ func TestRunFailsIfTheFirstPublishDoes(t *testing.T) {
 	r := newRig(t)
 	r.write("c.hcl", site("refused"))
 	r.load()
-	assert.EqualError(t, r.source.Run(t.Context(), r.publish), "address in use")
+	assert.EqualError(t, r.source.Run(t.Context(), sources.Sink{Publish: r.publish}), "address in use")
 }
 
 func TestUnchangedContentPublishesNothing(t *testing.T) {

@@ -51,6 +51,7 @@ func kinds() map[string]metav1.TypeMeta {
 		"ingresses":      {APIVersion: "networking.k8s.io/v1", Kind: "Ingress"},
 		"ingressclasses": {APIVersion: "networking.k8s.io/v1", Kind: "IngressClass"},
 		"services":       {APIVersion: "v1", Kind: "Service"},
+		"secrets":        {APIVersion: "v1", Kind: "Secret"},
 		"endpointslices": {APIVersion: "discovery.k8s.io/v1", Kind: "EndpointSlice"},
 	}
 }

@@ -3,36 +3,96 @@ package kubernetes
 import (
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/sluice/sluice/internal/kubeclient"
 )
+
+// pausePerObject spaces the copies of a large cluster, so that they cost the same share of a core at any size.
+const pausePerObject = 10 * time.Millisecond
 
 // contents is what the local copy holds.
 type contents struct {
 	// Scope says what was watched. The objects of another scope would give wrong answers.
-	Scope   string            `json:"scope"`
-	Objects translate.Objects `json:"objects"`
+	Scope          string                       `json:"scope"`
+	IngressClasses []*networkingv1.IngressClass `json:"ingressClasses"`
+	Ingresses      []*networkingv1.Ingress      `json:"ingresses"`
+	Services       []*corev1.Service            `json:"services"`
+	EndpointSlices []*discoveryv1.EndpointSlice `json:"endpointSlices"`
+	// Secrets has only those that routes use.
+	Secrets []*corev1.Secret `json:"secrets"`
 }
 
 func (s *Source) scope() string {
-	return s.client.Server + "/" + strings.Join(slices.Compact(slices.Sorted(slices.Values(s.namespaces))), ",")
+	return s.connection.Server + "/" + strings.Join(slices.Compact(slices.Sorted(slices.Values(s.options.Namespaces))), ",")
 }
 
-func (s *Source) saveCopy(objects translate.Objects) {
-	s.copy.Save(func() contents { return contents{s.scope(), objects} })
+// saver says when the local copy is to be written.
+type saver struct {
+	// due is nil while the copy is current.
+	due      <-chan time.Time
+	earliest time.Time
 }
 
-// loadCopy returns nil if there is no copy to serve.
-func (s *Source) loadCopy() *translate.Objects {
-	saved, at, ok := s.copy.Load()
+func (s *saver) schedule() {
+	if s.due == nil {
+		s.due = time.After(time.Until(s.earliest))
+	}
+}
+
+// saveCopy does nothing if the copy is current.
+func (f *follower) saveCopy() {
+	if f.saver.due == nil {
+		return
+	}
+	objects, c := f.objects.Objects(), contents{Scope: f.scope()}
+	f.saver = saver{earliest: time.Now().Add(time.Duration(len(objects)) * pausePerObject)}
+	for _, object := range objects {
+		switch object := object.(type) {
+		case *networkingv1.IngressClass:
+			c.IngressClasses = append(c.IngressClasses, object)
+		case *networkingv1.Ingress:
+			c.Ingresses = append(c.Ingresses, object)
+		case *corev1.Service:
+			c.Services = append(c.Services, object)
+		case *discoveryv1.EndpointSlice:
+			c.EndpointSlices = append(c.EndpointSlices, object)
+		case *corev1.Secret:
+			if f.translator.UsesSecret(object) {
+				c.Secrets = append(c.Secrets, object)
+			}
+		}
+	}
+	f.copy.Save(func() contents { return c })
+}
+
+func (s *Source) loadCopy() (_ []kubeclient.Object, ok bool) {
+	c, at, ok := s.copy.Load()
 	if !ok {
-		return nil
+		return nil, false
 	}
-	if saved.Scope != s.scope() {
-		s.log.Warn("the local copy of Kubernetes is not served, because it is of another API server or of other namespaces")
-		return nil
+	if c.Scope != s.scope() {
+		s.options.Log.Warn("the local copy of Kubernetes is not served, because it is of another API server or of other namespaces")
+		return nil, false
 	}
-	s.log.Warn("serving the local copy of Kubernetes", "saved", at)
+	s.options.Log.Warn("serving the local copy of Kubernetes", "saved", at)
 	s.copied.Store(&at)
-	return &saved.Objects
+	return slices.Concat(asObjects(c.IngressClasses), asObjects(c.Ingresses), asObjects(c.Services), asObjects(c.EndpointSlices), asObjects(c.Secrets)), true
+}
+
+// asObjects leaves out the nulls of a damaged file.
+func asObjects[T any, P interface {
+	*T
+	kubeclient.Object
+}](typed []P) (objects []kubeclient.Object) {
+	for _, object := range typed {
+		if object != nil {
+			objects = append(objects, object)
+		}
+	}
+	return objects
 }

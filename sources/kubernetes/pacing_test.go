@@ -1,87 +1,72 @@
 package kubernetes
 
 import (
-	"errors"
-	"log/slog"
-	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/sluice/sluice/internal/route"
 )
 
-const publishTakes = 10 * time.Millisecond
+const workTakes = 10 * time.Millisecond
 
-// pacing follows a state that is one numbered host, and notes what is published when.
+// pacing notes when each version of a value is worked on.
 type pacing struct {
-	events chan struct{}
+	events  chan struct{}
+	version atomic.Int64
 
-	mu       sync.Mutex
-	version  int
-	refusals int
-	offers   []offer
+	mu    sync.Mutex
+	steps []pacedStep
 }
 
-type offer struct {
-	host string
-	at   time.Time
+type pacedStep struct {
+	version int64
+	at      time.Time
 }
 
-// startPacing returns once the first state is live and forgotten.
+// startPacing returns once the first step is done and forgotten.
 func startPacing(t *testing.T) *pacing {
 	p := &pacing{events: make(chan struct{}, 1)}
-	source := &Source{log: slog.New(slog.DiscardHandler)}
 	var running sync.WaitGroup
-	running.Go(func() { source.follow(t.Context(), p.events, p.current, p.publish) })
+	running.Go(func() {
+		pace(t.Context(), p.work, func() {
+			select {
+			case <-p.events:
+			case <-t.Context().Done():
+			}
+		})
+	})
 	t.Cleanup(running.Wait)
 	require.Len(t, p.settle(), 1)
 	return p
 }
 
-func (p *pacing) current() route.State {
+func (p *pacing) work() {
+	defer time.Sleep(workTakes)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return route.State{
-		Hosts:    []*route.Host{{Name: strconv.Itoa(p.version)}},
-		Backends: map[route.BackendID]*route.Backend{"web": route.NewBackend()},
-		Problems: []route.Problem{{Origin: "Ingress shop/web"}},
-	}
+	p.steps = append(p.steps, pacedStep{p.version.Load(), time.Now()})
 }
 
-func (p *pacing) publish(state route.State) error {
-	defer time.Sleep(publishTakes)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.offers = append(p.offers, offer{state.Hosts[0].Name, time.Now()})
-	if len(p.offers) <= p.refusals {
-		return errors.New("refused")
-	}
-	return nil
-}
-
-func (p *pacing) set(version int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.version = version
+func (p *pacing) set(version int64) {
+	p.version.Store(version)
 	select {
 	case p.events <- struct{}{}:
 	default:
 	}
 }
 
-// settle returns the offers since its last call.
-func (p *pacing) settle() []offer {
+// settle returns the steps since its last call.
+func (p *pacing) settle() []pacedStep {
 	time.Sleep(time.Minute)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	offers := p.offers
-	p.offers = nil
-	return offers
+	steps := p.steps
+	p.steps = nil
+	return steps
 }
 
 func TestALoneChangeIsNotDelayed(t *testing.T) {
@@ -89,37 +74,19 @@ func TestALoneChangeIsNotDelayed(t *testing.T) {
 		p := startPacing(t)
 		now := time.Now()
 		p.set(1)
-		assert.Equal(t, []offer{{"1", now}}, p.settle())
-	})
-}
-
-func TestAnEventThatChangesNothingIsNotPublished(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := startPacing(t)
-		p.set(0)
-		assert.Empty(t, p.settle())
+		assert.Equal(t, []pacedStep{{1, now}}, p.settle())
 	})
 }
 
 func TestABurstTakesHalfTheTimeAndEndsInItsLastState(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := startPacing(t)
-		for version := 1; version <= 100; version++ {
-			p.set(version)
-			time.Sleep(publishTakes / 10)
+		for version := range int64(100) {
+			p.set(version + 1)
+			time.Sleep(workTakes / 10)
 		}
-		offers := p.settle()
-		require.Len(t, offers, 6)
-		assert.Equal(t, "100", offers[5].host)
-	})
-}
-
-func TestARefusedStateIsOfferedAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := startPacing(t)
-		p.refusals = 1
-		now := time.Now()
-		p.set(1)
-		assert.Equal(t, []offer{{"1", now}, {"1", now.Add(publishTakes + republishAfter)}}, p.settle())
+		steps := p.settle()
+		require.Len(t, steps, 6)
+		assert.EqualValues(t, 100, steps[5].version)
 	})
 }

@@ -1,5 +1,5 @@
 // Package kubernetes is the source that serves a cluster's Ingresses from the
-// pods of their Services.
+// pods of their Services, and reports back on them.
 package kubernetes
 
 import (
@@ -15,26 +15,41 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/kubeclient"
 	"github.com/sluice/sluice/internal/localcopy"
+	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/sources"
-	"github.com/sluice/sluice/sources/kubernetes/internal/cluster"
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
 
 const (
+	// statusLease is held by the one replica that writes what follows from the Ingresses.
+	statusLease = "kubernetes:status"
 	// remindEvery paces the log line that says why the first sync is not done.
 	remindEvery = 10 * time.Second
-	// republishAfter is the wait before routes that were refused are offered again.
-	republishAfter = time.Second
+	// At client-go's default of 5 requests a second, listing many namespaces would hold up the start.
+	qps = 50
 )
+
+// Options are what the source needs from its process.
+type Options struct {
+	config.Kubernetes
+
+	// LetsEncrypt is nil while automatic certificates are off.
+	LetsEncrypt *config.LetsEncrypt
+	// Store holds the lease and the reservations. Its owner runs it.
+	Store *replica.Mirror
+	// CopyPath is where the local copy is kept, unless it is empty.
+	CopyPath string
+	Log      *slog.Logger
+}
 
 // Source follows the Ingresses of one class.
 type Source struct {
-	client     *cluster.Client
-	namespaces []string
-	options    translate.Options
-	log        *slog.Logger
+	options    Options
+	connection *kubeclient.Connection
+	objects    *kubeclient.Mirror
 	contact    sources.Contact
 
 	copy     *localcopy.Copy[contents]
@@ -46,18 +61,20 @@ type Source struct {
 var _ sources.Source = (*Source)(nil)
 
 // New finds the cluster and its credentials, and sends no request yet. It also
-// makes log the logger of client-go, which has one for the whole process.
-// The source keeps a local copy at copyPath, unless that is empty.
-func New(cfg config.Kubernetes, copyPath string, log *slog.Logger) (*Source, error) {
-	klog.SetSlogLogger(log)
-	client, err := cluster.Connect(cfg.Kubeconfig)
+// makes the log that of client-go, which has one for the whole process.
+func New(options Options) (*Source, error) {
+	klog.SetSlogLogger(options.Log)
+	connection, err := kubeclient.Connect(options.Kubeconfig, qps)
 	if err != nil {
 		return nil, fmt.Errorf("kubernetes: %w", err)
 	}
-	options := translate.Options{IngressClass: cfg.IngressClass, ExternalNames: cfg.ExternalNames}
+	objects, err := watch(connection, options.Namespaces)
+	if err != nil {
+		return nil, fmt.Errorf("kubernetes: %w", err)
+	}
 	return &Source{
-		client: client, namespaces: cfg.Namespaces, options: options, log: log,
-		copy: localcopy.New[contents](copyPath, log), patience: localcopy.Patience,
+		options: options, connection: connection, objects: objects,
+		copy: localcopy.New[contents](options.CopyPath, options.Log), patience: localcopy.Patience,
 	}, nil
 }
 
@@ -75,54 +92,62 @@ func (s *Source) LastContact() time.Time {
 
 // Run implements [sources.Source]. Until every kind of object has been listed, it
 // publishes nothing or the local copy: a part of the cluster would give wrong answers.
-func (s *Source) Run(ctx context.Context, publish sources.Publish) error {
-	mirror, err := cluster.NewMirror(s.client, s.namespaces)
-	if err != nil {
-		return fmt.Errorf("kubernetes: %w", err)
-	}
+func (s *Source) Run(ctx context.Context, sink sources.Sink) error {
 	var group sync.WaitGroup
-	// client-go abandons a list when ctx ends, so that list must not read the process's logger.
-	logger := klog.Background()
-	group.Go(func() { mirror.Run(klog.NewContext(ctx, logger)) })
-	group.Go(func() { s.copy.Run(ctx) })
-	if saved := s.awaitSync(ctx, mirror); ctx.Err() == nil {
-		s.follow(ctx, mirror.Changed(), func() route.State {
-			if pending := mirror.Pending(); len(pending) > 0 {
-				return s.state(*saved, orUnlisted(mirror.Failures(), pending))
-			}
-			saved = nil
-			return s.liveState(mirror)
-		}, publish)
+	defer group.Wait()
+	group.Go(func() { s.objects.Run(ctx) })
+
+	f := &follower{
+		Source:     s,
+		amend:      sink.Amend,
+		translator: translate.New(translate.Options{Kubernetes: s.options.Kubernetes, LetsEncrypt: s.options.LetsEncrypt}),
+		synced:     make(chan struct{}),
 	}
-	group.Wait()
+	if s.options.ReserveHosts {
+		f.reservations = newReservations(s.options.Store, s.options.IngressClass, s.options.Log)
+	}
+	// The copy outlasts ctx, to take the follower's last state.
+	copying, stopCopying := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopCopying()
+	group.Go(func() { s.copy.Run(copying) })
+	group.Go(func() {
+		select {
+		case <-f.synced:
+			s.options.Store.Lead(ctx, statusLease, f.lead)
+		case <-ctx.Done():
+		}
+	})
+	if f.saved = s.awaitSync(ctx); ctx.Err() == nil {
+		f.run(ctx)
+	}
 	return nil
 }
 
 // awaitSync returns the local copy if its patience ends first. It logs each reason
 // for the wait, because until the first state there is nothing to attach a problem to.
-func (s *Source) awaitSync(ctx context.Context, mirror *cluster.Mirror) *translate.Objects {
+func (s *Source) awaitSync(ctx context.Context) []kubeclient.Object {
 	impatient := time.After(s.patience)
 	reminder := time.NewTicker(remindEvery)
 	defer reminder.Stop()
 	var logged []string
-	for len(mirror.Pending()) > 0 {
+	for len(s.objects.Pending()) > 0 {
 		var reasons []string
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-impatient:
-			if saved := s.loadCopy(); saved != nil {
+			if saved, ok := s.loadCopy(); ok {
 				return saved
 			}
 			continue
-		case <-mirror.Changed():
-			reasons = mirror.Failures()
+		case <-s.objects.Changed():
+			reasons = s.objects.Failures()
 		case <-reminder.C:
-			reasons, logged = orUnlisted(mirror.Failures(), mirror.Pending()), nil
+			reasons, logged = orUnlisted(s.objects.Failures(), s.objects.Pending()), nil
 		}
 		for _, reason := range reasons {
 			if !slices.Contains(logged, reason) {
-				s.log.Warn("waiting for the Kubernetes API server", "server", s.client.Server, "reason", "it "+reason)
+				s.options.Log.Warn("waiting for the Kubernetes API server", "server", s.connection.Server, "reason", "it "+reason)
 			}
 		}
 		logged = reasons
@@ -132,61 +157,8 @@ func (s *Source) awaitSync(ctx context.Context, mirror *cluster.Mirror) *transla
 
 // orUnlisted gives a reason for a sync that is not done, though nothing has failed.
 func orUnlisted(failures, pending []string) []string {
-	if len(failures) == 0 {
+	if len(failures) == 0 && len(pending) > 0 {
 		return []string{"has not finished listing " + strings.Join(pending, ", ")}
 	}
 	return failures
-}
-
-// follow publishes the current state, now and after each event that changes it.
-func (s *Source) follow(ctx context.Context, events <-chan struct{}, current func() route.State, publish sources.Publish) {
-	var live *route.State
-	for {
-		started := time.Now()
-		var retry <-chan time.Time
-		if state, changed := sources.Reuse(live, current()); changed {
-			if err := publish(state); err == nil {
-				live = &state
-			} else if ctx.Err() == nil {
-				s.log.Error("the routes from Kubernetes were not applied", "error", err)
-				retry = time.After(republishAfter)
-			}
-		}
-
-		// A rest as long as the work gathers a burst into few states and leaves
-		// half of a core to requests, while a lone change finds the loop waiting.
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Since(started)):
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-events:
-		case <-retry:
-		}
-	}
-}
-
-// liveState also saves the objects of a synced mirror, unless some may be out of date.
-func (s *Source) liveState(mirror *cluster.Mirror) route.State {
-	objects, failures := mirror.Objects(), mirror.Failures()
-	s.contact.Set(len(failures) == 0)
-	if len(failures) == 0 {
-		s.saveCopy(objects)
-	}
-	return s.state(objects, failures)
-}
-
-func (s *Source) state(objects translate.Objects, failures []string) route.State {
-	state := translate.Routes(objects, s.options)
-	state.Degraded = len(failures) > 0
-	for _, failure := range failures {
-		state.Problems = append(state.Problems, route.Problem{
-			Origin:  "API server " + s.client.Server,
-			Message: "the last known routes stay in use, because the API server " + failure,
-		})
-	}
-	return state
 }

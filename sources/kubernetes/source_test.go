@@ -16,7 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/store/memory"
+	"github.com/sluice/sluice/sources"
 	"github.com/sluice/sluice/sources/kubernetes"
 )
 
@@ -24,10 +28,11 @@ const patience = 20 * time.Second
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// run is a running source. Each call of publish waits until the test takes the state.
+// run is a running source. Each change waits until the test takes the state.
 type run struct {
 	t      *testing.T
 	source *kubernetes.Source
+	store  *replica.Mirror
 	stop   func()
 	states chan route.State
 	lines  logLines
@@ -48,21 +53,31 @@ func start(t *testing.T, cfg config.Kubernetes) *run { return startWithCopy(t, c
 
 // startWithCopy starts a source that serves the copy at copyPath if it has not synced after wait.
 func startWithCopy(t *testing.T, cfg config.Kubernetes, copyPath string, wait time.Duration) *run {
+	return startWithStore(t, cfg, memory.New(), copyPath, wait)
+}
+
+func startWithStore(t *testing.T, cfg config.Kubernetes, shared store.Store, copyPath string, wait time.Duration) *run {
 	r := &run{t: t, states: make(chan route.State), lines: make(logLines, 100)}
 	cfg.IngressClass = "sluice"
-	source, err := kubernetes.New(cfg, copyPath, slog.New(slog.NewTextHandler(r.lines, nil)))
+	r.store = replica.NewMirror(shared, "test", "", slog.New(slog.DiscardHandler))
+	source, err := kubernetes.New(kubernetes.Options{Kubernetes: cfg, Store: r.store, CopyPath: copyPath, Log: slog.New(slog.NewTextHandler(r.lines, nil))})
 	require.NoError(t, err)
 	source.SetPatience(wait)
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
-		ended <- source.Run(ctx, func(state route.State) error {
+		var state route.State
+		var mirroring sync.WaitGroup
+		mirroring.Go(func() { r.store.Run(ctx) })
+		err := source.Run(ctx, sources.Sink{Amend: func(change route.Change) {
+			state = state.With(change)
 			select {
 			case r.states <- state:
 			case <-ctx.Done():
 			}
-			return nil
-		})
+		}})
+		mirroring.Wait()
+		ended <- err
 	}()
 	r.source, r.stop = source, sync.OnceFunc(func() {
 		cancel()
@@ -118,7 +133,7 @@ func TestTheFirstStateWaitsForEveryKind(t *testing.T) {
 	state := r.next()
 	assert.Equal(t, []string{"web.test"}, hostNames(state))
 	assert.Equal(t, map[route.BackendID]*route.Backend{
-		"kubernetes:shop/web:80": route.NewBackend(route.Upstream{Address: "10.0.0.1:8080", Weight: 1}),
+		"kubernetes:shop/web:80": route.NewBackend(route.Upstream{Address: "10.0.0.1:8080", Weight: 1, Tenant: true}),
 	}, state.Backends)
 	assert.Empty(t, state.Problems)
 }
@@ -155,6 +170,43 @@ func TestWhatDidNotChangeKeepsItsPointer(t *testing.T) {
 	deleted := r.next()
 	assert.Equal(t, []string{"api.test"}, hostNames(deleted))
 	assert.NotContains(t, deleted.Backends, route.BackendID(web))
+}
+
+func TestAnEventThatChangesNothingIsNotPublished(t *testing.T) {
+	server := newAPIServer(t)
+	server.send(watch.Added, app("shop", "web")...)
+	r := start(t, config.Kubernetes{Kubeconfig: server.kubeconfig(t)})
+	r.next()
+	server.send(watch.Modified, ingress("shop", "web", "/"))
+	server.send(watch.Modified, ingress("shop", "web", "/v2"))
+	assert.Equal(t, "/v2", r.next().Hosts[0].Locations[0].Path.Text)
+}
+
+func TestAReservedHostStaysWithItsNamespaceAcrossRestarts(t *testing.T) {
+	server, shared := newAPIServer(t), memory.New()
+	cfg := config.Kubernetes{Kubeconfig: server.kubeconfig(t), ReserveHosts: true}
+	awaitRecord := func(r *run, namespace string) {
+		require.Eventually(t, func() bool {
+			data := string(r.store.Get(store.Key{Kind: "reservation", Name: "sluice/web.test"}).Data)
+			return strings.Contains(data, namespace) && (data == "") == (namespace == "")
+		}, patience, time.Millisecond)
+	}
+	server.send(watch.Added, app("shop", "web")...)
+	r := startWithStore(t, cfg, shared, "", time.Hour)
+	r.next()
+	awaitRecord(r, "shop")
+	r.stop()
+
+	server.send(watch.Added, app("earlier", "web")...) // by name, as their ages are equal
+	r = startWithStore(t, cfg, shared, "", time.Hour)
+	assert.Equal(t, "Ingress shop/web", r.next().Hosts[0].Origin)
+
+	server.send(watch.Deleted, ingress("shop", "web", "/"))
+	assert.Equal(t, "Ingress earlier/web", r.next().Hosts[0].Origin)
+	awaitRecord(r, "earlier")
+	server.send(watch.Deleted, ingress("earlier", "web", "/"))
+	assert.Empty(t, r.next().Hosts)
+	awaitRecord(r, "")
 }
 
 func TestOnlyListedNamespacesAreServed(t *testing.T) {
@@ -223,7 +275,7 @@ func TestNoClusterIsAClearError(t *testing.T) {
 		writeFile(t, ""):             "selects no cluster",
 		writeFile(t, "clusters: [{"): "cannot be used",
 	} {
-		_, err := kubernetes.New(config.Kubernetes{Kubeconfig: kubeconfig}, "", slog.New(slog.DiscardHandler))
+		_, err := kubernetes.New(kubernetes.Options{Kubernetes: config.Kubernetes{Kubeconfig: kubeconfig}, Log: slog.New(slog.DiscardHandler)})
 		assert.ErrorContains(t, err, want)
 	}
 }

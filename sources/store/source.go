@@ -31,7 +31,7 @@ func (*Source) Name() route.Source { return route.Store }
 func (s *Source) LastContact() time.Time { return s.mirror.Health().LastContact }
 
 // Run implements [sources.Source]. The mirror is run by its owner.
-func (s *Source) Run(ctx context.Context, publish sources.Publish) error {
+func (s *Source) Run(ctx context.Context, sink sources.Sink) error {
 	changed, stop := s.mirror.Subscribe()
 	defer stop()
 	var retry <-chan time.Time
@@ -51,7 +51,7 @@ func (s *Source) Run(ctx context.Context, publish sources.Publish) error {
 		if state.Degraded = health.Err != nil; state.Degraded {
 			state.Problems = append(state.Problems, route.Problem{Origin: "store", Message: "the last known hosts stay in use: " + health.Err.Error()})
 		}
-		if retry = nil; publish(state) != nil {
+		if retry = nil; sink.Publish(state) != nil {
 			retry = time.After(time.Second)
 		}
 	}

@@ -23,6 +23,8 @@ type Block interface {
 
 // Env is what the process lends to a block.
 type Env struct {
+	// Tenant is that of the location.
+	Tenant bool
 	// Name says where the block is written, for logs.
 	Name      string
 	Log       *slog.Logger

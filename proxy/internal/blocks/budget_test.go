@@ -38,7 +38,7 @@ func TestBudgetsAreGivenBackHoweverABodyEnds(t *testing.T) {
 	shadow := httptest.NewServer(http.NotFoundHandler())
 	defer shadow.Close()
 	log := slog.New(slog.DiscardHandler)
-	registry := upstream.NewRegistry(log)
+	registry := upstream.NewRegistry(log, nil)
 	defer registry.Close()
 
 	for _, settings := range []route.BlockSettings{

@@ -18,7 +18,7 @@ import (
 
 func TestAMirrorHoldsUpNoRequestWhileItsLogIsStalled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		registry := upstream.NewRegistry(slog.New(slog.DiscardHandler))
+		registry := upstream.NewRegistry(slog.New(slog.DiscardHandler), nil)
 		defer registry.Close()
 		var tasks sync.WaitGroup
 		defer tasks.Wait()

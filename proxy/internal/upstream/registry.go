@@ -20,6 +20,8 @@ type Registry struct {
 	log    *slog.Logger
 	lookup func(ctx context.Context, host string) ([]netip.Addr, error)
 	tasks  sync.WaitGroup
+	// adminListeners may be nil.
+	adminListeners func() []netip.AddrPort
 
 	mu        sync.Mutex
 	backends  map[route.BackendID]*backend
@@ -28,9 +30,9 @@ type Registry struct {
 }
 
 // NewRegistry returns an empty registry.
-func NewRegistry(log *slog.Logger) *Registry {
+func NewRegistry(log *slog.Logger, adminListeners func() []netip.AddrPort) *Registry {
 	return &Registry{
-		log: log,
+		log: log, adminListeners: adminListeners,
 		lookup: func(ctx context.Context, host string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 		},

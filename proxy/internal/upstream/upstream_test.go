@@ -22,7 +22,7 @@ import (
 
 func newTestRegistry(t *testing.T) *Registry {
 	t.Helper()
-	r := NewRegistry(slog.New(slog.DiscardHandler))
+	r := NewRegistry(slog.New(slog.DiscardHandler), nil)
 	t.Cleanup(r.Close)
 	return r
 }

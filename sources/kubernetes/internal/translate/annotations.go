@@ -1,31 +1,80 @@
 package translate
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	networkingv1 "k8s.io/api/networking/v1"
 )
+
+// The prefixes of annotations and labels that are addressed to Sluice. Both mean the same.
+const (
+	ownPrefix   = "sluice.ingress"
+	otherPrefix = "proksi.ingress"
+)
+
+// annotations holds the values that an Ingress has written.
+type annotations struct {
+	blocks, authSecret, tls      string
+	upstream, protocol, caSecret string
+}
 
 // ownAnnotation returns the name of an annotation that is addressed to Sluice, without its prefix.
 func ownAnnotation(key string) (name string, ok bool) {
 	prefix, name, _ := strings.Cut(key, "/")
-	return name, prefix == "sluice.ingress" || prefix == "proksi.ingress"
+	return name, prefix == ownPrefix || prefix == otherPrefix
 }
 
-// checkAnnotations returns a fault if the Ingress asks for something that may
-// restrict access, so that it is not served without it.
-func checkAnnotations(ingress *networkingv1.Ingress, report *report) (fault string) {
-	for _, key := range slices.Sorted(maps.Keys(ingress.Annotations)) {
-		switch name, ok := ownAnnotation(key); {
-		case !ok:
-		case name == "upstream" || name == "tls" || name == "protocol":
-			report.addf(originOf(ingress), "the annotation %s is not supported by this version and has no effect: remove it", key)
-		default: // "blocks" and "auth-secret", however they are misspelt
-			fault = "the annotation " + key + " is not supported by this version"
-			report.addf(originOf(ingress), "%s and may restrict access, so every path of this Ingress answers 503: remove it to serve them without it", fault)
+// field returns where an annotation goes, or nil, and its values if they can be listed.
+func (a *annotations) field(name string) (field *string, values []string) {
+	switch name {
+	case "blocks":
+		return &a.blocks, nil
+	case "auth-secret":
+		return &a.authSecret, nil
+	case "ca-secret":
+		return &a.caSecret, nil
+	case "tls":
+		return &a.tls, []string{"true", "false"}
+	case "upstream":
+		return &a.upstream, []string{"pods", "service"}
+	case "protocol":
+		return &a.protocol, []string{"http", "https", "h2c", "grpc", "grpcs"}
+	}
+	return nil, nil
+}
+
+// readAnnotations skips the Ingress for any that it cannot follow, as that may have restricted access.
+func (b *bidder) readAnnotations() {
+	for _, key := range slices.Sorted(maps.Keys(b.ingress.Annotations)) {
+		name, own := ownAnnotation(key)
+		if !own {
+			continue
+		}
+		field, values := b.notes.field(name)
+		value := b.ingress.Annotations[key]
+		if name != "blocks" { // its line numbers must hold
+			value = strings.ToLower(strings.TrimSpace(value))
+		}
+		switch {
+		case field == nil:
+			b.skipf("the annotation %s is unknown: use one of blocks, auth-secret, tls, upstream, protocol and ca-secret, or remove it", key)
+		case values != nil && !slices.Contains(values, value):
+			b.skipf("the annotation %s is %.40q: write one of %s", key, value, strings.Join(values, ", "))
+		case strings.HasSuffix(name, "-secret") && (value == "" || strings.Contains(value, "/")):
+			b.skipf("the annotation %s is %.80q: give the bare name of a Secret in the Ingress's own namespace", key, value)
+		case *field != "" && *field != value:
+			b.skipf("the annotation %s differs from %s/%s, which means the same: remove one of them", key, otherPrefix, name)
+		default:
+			*field = value
 		}
 	}
-	return fault
+}
+
+// skipf closes every path of the Ingress.
+func (b *bidder) skipf(format string, args ...any) {
+	reason := fmt.Sprintf(format, args...)
+	b.fault = cmp.Or(b.fault, reason)
+	b.reportf(b.origin, "every path of this Ingress answers 503, because %s", reason)
 }

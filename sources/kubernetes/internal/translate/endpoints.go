@@ -13,8 +13,8 @@ import (
 
 // endpoint is an address that can take requests.
 type endpoint struct {
-	address  netip.AddrPort
-	protocol route.Protocol
+	address netip.AddrPort
+	scheme  scheme
 	// pod is zero in a slice that does not say what is behind its addresses.
 	pod corev1.ObjectReference
 	// ready is unset for a pod that is terminating but still serves.
@@ -22,10 +22,11 @@ type endpoint struct {
 }
 
 // podUpstreams returns the ready pods, or while there is none, those that still serve.
-func (b *backendBuilder) podUpstreams(endpointSlices []*discoveryv1.EndpointSlice) []route.Upstream {
+func (b *backendBuilder) podUpstreams() []route.Upstream {
 	var endpoints []endpoint
 	var portless []string
-	for _, slice := range endpointSlices {
+	b.read(slicesNode, nameOf(b.service))
+	for _, slice := range b.slicesOf[nameOf(b.service)] {
 		if len(slice.Endpoints) == 0 {
 			continue
 		}
@@ -45,7 +46,7 @@ func (b *backendBuilder) podUpstreams(endpointSlices []*discoveryv1.EndpointSlic
 	}
 	var upstreams []route.Upstream
 	for _, e := range b.distinct(endpoints) {
-		upstreams = append(upstreams, route.Upstream{Address: e.address.String(), Weight: 1, Protocol: e.protocol})
+		upstreams = append(upstreams, b.upstream(e.address.String(), e.scheme))
 	}
 	return upstreams
 }
@@ -68,7 +69,7 @@ func (b *backendBuilder) endpointsOf(slice *discoveryv1.EndpointSlice, port disc
 		return nil
 	}
 	var endpoints []endpoint
-	protocol := b.protocol(port.AppProtocol)
+	scheme := b.scheme(port.AppProtocol)
 	for _, e := range slice.Endpoints {
 		// The defaults are those of the API reference, which also gives only the first address a meaning.
 		ready := valueOr(e.Conditions.Ready, true)
@@ -82,10 +83,10 @@ func (b *backendBuilder) endpointsOf(slice *discoveryv1.EndpointSlice, port disc
 			continue
 		}
 		endpoints = append(endpoints, endpoint{
-			address:  netip.AddrPortFrom(addr.Unmap(), uint16(*port.Port)),
-			protocol: protocol,
-			pod:      identity(valueOr(e.TargetRef, corev1.ObjectReference{})),
-			ready:    ready,
+			address: netip.AddrPortFrom(addr.Unmap(), uint16(*port.Port)),
+			scheme:  scheme,
+			pod:     identity(valueOr(e.TargetRef, corev1.ObjectReference{})),
+			ready:   ready,
 		})
 	}
 	return endpoints
@@ -106,7 +107,7 @@ func (b *backendBuilder) distinct(endpoints []endpoint) []endpoint {
 		return e.address.Addr().Is6() != preferIPv6 && inPrimary[e.pod]
 	})
 	slices.SortFunc(endpoints, func(a, b endpoint) int {
-		return cmp.Or(a.address.Compare(b.address), cmp.Compare(a.protocol, b.protocol))
+		return cmp.Or(a.address.Compare(b.address), cmp.Compare(a.scheme, b.scheme))
 	})
 	return slices.CompactFunc(endpoints, func(a, b endpoint) bool { return a.address == b.address })
 }

@@ -2,6 +2,9 @@ package translate
 
 import (
 	"cmp"
+	"errors"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -10,22 +13,71 @@ import (
 	"github.com/sluice/sluice/internal/route"
 )
 
-// buildHost merges the claims on one name. Each location goes to the strongest claim on it.
-func buildHost(name string, claims []claim, services *services, report *report) *route.Host {
+func (t *Translator) updateHost(name string, result *Result) {
+	s := step{Translator: t, node: node{hostNode, name}}
+	defer s.finish()
+	before := t.hosts[name]
+	if before != nil {
+		for _, location := range before.Locations {
+			t.release(location.Backend, user{name, location.Origin})
+		}
+	}
+
+	bids, owner := s.admit(name)
+	if host := s.buildHost(name, bids); !reflect.DeepEqual(host, before) {
+		result.Hosts[name] = host
+		file(t.hosts, name, host, host == nil)
+	}
+	if t.options.ReserveHosts {
+		result.Owners[name] = owner
+	}
+}
+
+// bidsFor returns the bids for a host, from the oldest.
+func (t *Translator) bidsFor(host string) []*bid {
+	return slices.SortedFunc(maps.Values(t.bids[host]), func(a, b *bid) int { return compareAge(a.ingress, b.ingress) })
+}
+
+// buildHost gives each location to the strongest claim on it. It returns nil if there are no bids.
+func (s *step) buildHost(name string, bids []*bid) *route.Host {
+	if len(bids) == 0 {
+		return nil
+	}
+	claims := claimsIn(bids)
+	// A name that is listed only for its certificate must not hide the wildcard that has its paths.
+	if _, parent, ok := strings.Cut(name, "."); len(claims) == 0 && ok && name[0] != '*' {
+		s.read(bidsNode, "*."+parent)
+		wildcard, _ := s.admit("*." + parent)
+		claims = claimsIn(wildcard)
+	}
 	slices.SortStableFunc(claims, func(a, b claim) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), compareAge(a.ingress, b.ingress), cmp.Compare(b.finalSlashes(), a.finalSlashes()))
 	})
-	host := &route.Host{Name: name, Origin: originOf(claims[0].ingress), FallsBack: name != route.AnyHost}
+
+	host := &route.Host{Name: name, Origin: originOf(bids[0].ingress), FallsBack: name != route.AnyHost}
+	if len(claims) > 0 {
+		host.Origin = originOf(claims[0].ingress)
+	} else {
+		s.reportf(host.Origin, "spec.tls lists the host %s, for which no Ingress has a rule: correct the name, or add a rule", name)
+	}
 	winners := make(map[string]claim, len(claims))
 	for _, c := range claims {
 		if winner, taken := winners[c.key]; taken {
-			reportLoss(c, winner, report)
+			s.reportLoss(c, winner)
 			continue
 		}
 		winners[c.key] = c
-		host.Locations = append(host.Locations, buildLocation(c, services, report))
+		host.Locations = append(host.Locations, s.buildLocation(name, c))
 	}
+	s.secure(host, bids)
 	return host
+}
+
+func claimsIn(bids []*bid) (claims []claim) {
+	for _, b := range bids {
+		claims = append(claims, b.claims...)
+	}
+	return claims
 }
 
 // compareAge puts the older Ingress first. Creation times are whole seconds, so ties are common.
@@ -37,50 +89,51 @@ func compareAge(a, b *networkingv1.Ingress) int {
 	)
 }
 
-func buildLocation(c claim, services *services, report *report) route.Location {
-	location := route.Location{Path: c.path, Origin: originOf(c.ingress), Namespace: c.ingress.Namespace, Fault: c.fault}
+func (s *step) buildLocation(host string, c claim) route.Location {
+	location := c.location
 	if c.isCover() {
-		report.addf(location.Origin, "%s of host %s answers 503 in place of an invalid path: correct that path", c.path.Text, c.host)
+		s.reportf(location.Origin, "%s of host %s answers 503 in place of an invalid path: correct that path", location.Path.Text, c.host)
 	}
-	if c.fault != "" {
+	if location.Fault != "" || c.backend == nil {
 		return location
 	}
-	id, warnings, err := services.resolve(c.ingress.Namespace, c.backend)
-	if err != nil {
+	switch id, target, err := s.resolve(c); {
+	case errors.Is(err, errAbsent):
 		location.Fault = err.Error()
-		report.addf(location.Origin, "%s answers 503, because %v", c.subject(), err)
+	case err != nil:
+		location.Fault = err.Error()
+		s.reportf(location.Origin, "%s answers 503, because %v", c.subject(), err)
+	default:
+		location.Backend = id
+		s.use(id, target, user{host, location.Origin})
 	}
-	for _, warning := range warnings {
-		report.addf(location.Origin, "%s", warning)
-	}
-	location.Backend = id
 	return location
 }
 
-func reportLoss(loser, winner claim, report *report) {
+func (s *step) reportLoss(loser, winner claim) {
 	origin, rival := originOf(loser.ingress), originOf(winner.ingress)
 	switch {
 	case loser.isCover():
 		// Its invalid path has been reported.
+	case loser.owner != nil:
+		if !slices.ContainsFunc(winner.location.Blocks, func(b route.Block) bool { return loser.owner.CanStandIn(b.Settings) }) {
+			s.reportf(origin, "nobody can sign in on host %s, because %s takes the path %s for another purpose: give the %s block paths of its own", loser.host, rival, loser.location.Path.Text, loser.location.Blocks[0].Name)
+		}
 	case winner.isCover():
-		report.addf(origin, "%s is not served, because an invalid path in %s closes %s: correct that path", loser.subject(), rival, winner.path.Text)
+		s.reportf(origin, "%s is not served, because an invalid path in %s closes %s: correct that path", loser.subject(), rival, winner.location.Path.Text)
 	case loser.kind == rulePath && loser.ingress == winner.ingress:
-		report.addf(origin, "%s is not served, because its path %s matches the same requests: remove one of them", loser.subject(), winner.path.Text)
+		s.reportf(origin, "%s is not served, because its path %s matches the same requests: remove one of them", loser.subject(), winner.location.Path.Text)
 	case loser.kind == rulePath:
-		report.addf(origin, "%s is not served, because %s claimed those requests first: remove the path from one of them", loser.subject(), rival)
+		s.reportf(origin, "%s is not served, because %s claimed those requests first: remove the path from one of them", loser.subject(), rival)
 	case loser.kind == soleDefault && winner.kind == rulePath:
-		report.addf(origin, "defaultBackend is not used, because a rule without a host in %s matches every request: remove one of them", rival)
+		s.reportf(origin, "defaultBackend is not used, because a rule without a host in %s matches every request: remove one of them", rival)
 	case winner.kind == rulePath:
 		// No request is left over for a default, which is what the rule asked for.
-	case loser.host == route.AnyHost && loser.kind == rulesDefault && !hasRuleWithoutHost(loser.ingress):
+	case loser.standsIn:
 		// It is the default of its own hosts, and only stood in for this one.
 	default:
-		report.addf(origin, "defaultBackend is not used on host %s, because that of %s comes first: remove one of them", loser.host, rival)
+		s.reportf(origin, "defaultBackend is not used on host %s, because that of %s comes first: remove one of them", loser.host, rival)
 	}
-}
-
-func hasRuleWithoutHost(ingress *networkingv1.Ingress) bool {
-	return slices.ContainsFunc(ingress.Spec.Rules, func(rule networkingv1.IngressRule) bool { return rule.Host == "" })
 }
 
 // subject names the claim in a message.
@@ -88,13 +141,13 @@ func (c claim) subject() string {
 	if c.kind != rulePath {
 		return "defaultBackend"
 	}
-	return "path " + c.path.Text + " of host " + c.host
+	return "path " + c.location.Path.Text + " of host " + c.host
 }
 
 // finalSlashes ranks "/foo/" before "/foo" within one Ingress, as the API reference asks.
 func (c claim) finalSlashes() int {
-	if c.path.Exact || c.path.Text == "/" {
+	if c.location.Path.Exact || c.location.Path.Text == "/" {
 		return 0
 	}
-	return len(c.path.Text) - len(strings.TrimRight(c.path.Text, "/"))
+	return len(c.location.Path.Text) - len(strings.TrimRight(c.location.Path.Text, "/"))
 }

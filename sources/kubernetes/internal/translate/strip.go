@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// Strip removes from an object, in place, what [Routes] does not read. Managed
+// Strip removes from an object, in place, what neither routes nor reports need. Managed
 // fields and kubectl's copy of the manifest outweigh all the rest.
 func Strip(object runtime.Object) {
 	switch o := object.(type) {
@@ -17,14 +17,19 @@ func Strip(object runtime.Object) {
 			_, own := ownAnnotation(key)
 			return own || key == classAnnotation
 		})
-		*o = networkingv1.Ingress{ObjectMeta: stripMeta(o.ObjectMeta), Spec: o.Spec}
-		o.Annotations = annotations
+		uid := o.UID
+		o.ObjectMeta = stripMeta(o.ObjectMeta)
+		o.UID, o.Annotations = uid, annotations
+	case *corev1.Secret:
+		labels := only(o.Labels, isAuthLabel)
+		o.ObjectMeta = stripMeta(o.ObjectMeta)
+		o.Labels = labels
 	case *networkingv1.IngressClass:
 		annotations := only(o.Annotations, func(key string) bool { return key == networkingv1.AnnotationIsDefaultIngressClass })
 		o.ObjectMeta = stripMeta(o.ObjectMeta)
 		o.Annotations = annotations
 	case *corev1.Service:
-		spec := corev1.ServiceSpec{Type: o.Spec.Type, Ports: o.Spec.Ports, IPFamilies: o.Spec.IPFamilies, ExternalName: o.Spec.ExternalName}
+		spec := corev1.ServiceSpec{Type: o.Spec.Type, ClusterIP: o.Spec.ClusterIP, Ports: o.Spec.Ports, IPFamilies: o.Spec.IPFamilies, ExternalName: o.Spec.ExternalName}
 		*o = corev1.Service{ObjectMeta: stripMeta(o.ObjectMeta), Spec: spec}
 	case *discoveryv1.EndpointSlice:
 		labels := only(o.Labels, func(key string) bool { return key == discoveryv1.LabelServiceName })

@@ -1,92 +1,201 @@
-// Package translate turns Kubernetes objects into routes, as a pure function.
+// Package translate turns Kubernetes objects into routes. It does no I/O, and
+// the routes depend only on the objects, never on the order of their events.
 //
 // It works in three steps, each of which reads little: an Ingress makes claims
 // by itself, a host follows from the claims on its name, and a backend from one
-// Service with its EndpointSlices. No host depends on an EndpointSlice.
+// Service with its EndpointSlices. A step is repeated only if what it read has changed.
 package translate
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
-	"slices"
+	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/kubeclient"
 	"github.com/sluice/sluice/internal/route"
 )
 
-// Objects is what a cluster holds, in any order.
-type Objects struct {
-	Ingresses      []*networkingv1.Ingress
-	IngressClasses []*networkingv1.IngressClass
-	Services       []*corev1.Service
-	EndpointSlices []*discoveryv1.EndpointSlice
-}
-
-// Add files an object under its kind. Other kinds have no bearing on routes.
-func (o *Objects) Add(object runtime.Object) {
-	switch object := object.(type) {
-	case *networkingv1.Ingress:
-		o.Ingresses = append(o.Ingresses, object)
-	case *networkingv1.IngressClass:
-		o.IngressClasses = append(o.IngressClasses, object)
-	case *corev1.Service:
-		o.Services = append(o.Services, object)
-	case *discoveryv1.EndpointSlice:
-		o.EndpointSlices = append(o.EndpointSlices, object)
-	}
-}
-
 // Options are the operator's choices.
 type Options struct {
-	IngressClass string
-	// ExternalNames lets an Ingress lead to a Service of type ExternalName.
-	ExternalNames bool
+	config.Kubernetes
+
+	// LetsEncrypt is nil while automatic certificates are off.
+	LetsEncrypt *config.LetsEncrypt
+	// Absent, if set, says that the objects are only a part of a cluster. A Service
+	// or Secret that is not among them is passed to it, and is no problem.
+	Absent func(kind, name string)
 }
 
-// Routes returns what the objects ask for, with hosts, upstreams and problems
-// sorted. It does not change the objects.
-func Routes(objects Objects, options Options) route.State {
-	var report report
-	claims := map[string][]claim{}
-	class := findClass(objects.IngressClasses, options.IngressClass, &report)
-	for _, ingress := range objects.Ingresses {
-		if class.selects(ingress, &report) {
-			for _, c := range claimsOf(ingress, &report) {
-				claims[c.host] = append(claims[c.host], c)
-			}
+// Translator keeps the routes of a changing set of objects. Its maps are by "NAMESPACE/NAME",
+// unless they say otherwise. It keeps the objects that it is given, and does not change them.
+type Translator struct {
+	options Options
+
+	class     class
+	ingresses map[string]*networkingv1.Ingress
+	services  map[string]*corev1.Service
+	secrets   map[string]*secret
+	slices    map[string]*discoveryv1.EndpointSlice
+	slicesOf  index[string, string, *discoveryv1.EndpointSlice] // by Service
+	reserved  map[string]string                                 // a namespace by host
+
+	intents  map[string]intent
+	bids     index[string, string, *bid] // by host, then by Ingress
+	hosts    map[string]*route.Host
+	backends map[route.BackendID]*builtBackend
+
+	graph  graph
+	ledger ledger
+}
+
+// Result is what has changed since the last flush.
+type Result struct {
+	route.Change
+
+	// Verdicts are by "NAMESPACE/NAME". The zero verdict is that of an Ingress which has gone.
+	Verdicts map[string]Verdict
+	// Owners gives the namespace that holds each host which was looked at, or "", if hosts are reserved.
+	Owners map[string]string
+}
+
+// Verdict is what became of an Ingress.
+type Verdict struct {
+	Ingress *networkingv1.Ingress
+	// Selected says that it is of Sluice's class, and Skipped that all its paths answer 503.
+	Selected, Skipped bool
+	// Problems are sorted, and each gives a reason and a remedy.
+	Problems []string
+}
+
+// New returns a translator without objects.
+func New(options Options) *Translator {
+	return &Translator{
+		options:   options,
+		class:     class{name: options.IngressClass},
+		ingresses: map[string]*networkingv1.Ingress{},
+		services:  map[string]*corev1.Service{},
+		secrets:   map[string]*secret{},
+		slices:    map[string]*discoveryv1.EndpointSlice{},
+		reserved:  map[string]string{},
+		intents:   map[string]intent{},
+		hosts:     map[string]*route.Host{},
+		backends:  map[route.BackendID]*builtBackend{},
+	}
+}
+
+// Apply takes note of an object's latest state. Kinds that have no bearing on routes are ignored.
+func (t *Translator) Apply(update kubeclient.Update) {
+	name := nameOf(update.Object)
+	switch object := update.Object.(type) {
+	case *networkingv1.IngressClass:
+		t.applyClass(object, update.Gone)
+	case *networkingv1.Ingress:
+		before := t.ingresses[name]
+		file(t.ingresses, name, object, update.Gone)
+		t.ledger.mark(originOf(object))
+		if before == nil || update.Gone || !asksTheSame(before, object) {
+			t.graph.invalidate(node{ingressNode, name})
+		}
+	case *corev1.Service:
+		file(t.services, name, object, update.Gone)
+		t.graph.touch(node{serviceNode, name})
+	case *corev1.Secret:
+		file(t.secrets, name, &secret{Secret: object}, update.Gone)
+		t.graph.touch(node{secretNode, name})
+	case *discoveryv1.EndpointSlice:
+		if before := t.slices[name]; before != nil {
+			t.slicesOf.remove(serviceOf(before), name)
+			t.graph.touch(node{slicesNode, serviceOf(before)})
+		}
+		if file(t.slices, name, object, update.Gone); !update.Gone {
+			t.slicesOf.put(serviceOf(object), name, object)
+			t.graph.touch(node{slicesNode, serviceOf(object)})
 		}
 	}
+}
 
-	var hosts []*route.Host
-	services := newServices(objects, options)
-	for _, name := range slices.Sorted(maps.Keys(claims)) {
-		hosts = append(hosts, buildHost(name, claims[name], services, &report))
+// Reserve says which namespace is on record as a host's owner, or "" if none is.
+func (t *Translator) Reserve(host, namespace string) {
+	if t.reserved[host] != namespace {
+		file(t.reserved, host, namespace, namespace == "")
+		t.graph.invalidate(node{hostNode, host})
+		t.graph.touch(node{bidsNode, host})
 	}
-	return route.State{Hosts: hosts, Backends: services.backends, Problems: report.sorted()}
 }
 
-// report collects problems.
-type report []route.Problem
-
-func (r *report) addf(origin, format string, args ...any) {
-	*r = append(*r, route.Problem{Origin: origin, Message: fmt.Sprintf(format, args...)})
+// Flush translates what has been applied. The first result holds the whole state.
+func (t *Translator) Flush() Result {
+	result := Result{
+		Change:   route.Change{Hosts: map[string]*route.Host{}, Backends: map[route.BackendID]*route.Backend{}, Problems: map[string][]route.Problem{}},
+		Verdicts: map[string]Verdict{},
+		Owners:   map[string]string{},
+	}
+	for name := range t.graph.takeInvalid(ingressNode) {
+		t.updateIntent(name)
+	}
+	for name := range t.graph.takeInvalid(hostNode) {
+		t.updateHost(name, &result)
+	}
+	for id := range t.graph.takeInvalid(backendNode) {
+		t.updateBackend(route.BackendID(id), &result)
+	}
+	for origin, changed := range t.ledger.takeMarked() {
+		messages := t.ledger.messages(origin)
+		if changed {
+			result.Problems[origin] = problemsAt(origin, messages)
+		}
+		if name, ok := ingressAt(origin); ok {
+			i := t.intents[name]
+			result.Verdicts[name] = Verdict{Ingress: t.ingresses[name], Selected: i.selected, Skipped: i.skipped, Problems: messages}
+		}
+	}
+	return result
 }
 
-// sorted names each problem once, however many paths ran into it.
-func (r *report) sorted() []route.Problem {
-	slices.SortFunc(*r, func(a, b route.Problem) int {
-		return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Message, b.Message))
-	})
-	return slices.Compact(*r)
+// UsesSecret reports whether any route was made with a look at the Secret.
+func (t *Translator) UsesSecret(secret *corev1.Secret) bool {
+	return t.graph.isRead(node{secretNode, nameOf(secret)})
 }
 
-func originOf(ingress *networkingv1.Ingress) string {
-	return "Ingress " + ingress.Namespace + "/" + ingress.Name
+// Routes translates objects from scratch. Hosts and problems are sorted.
+func Routes(objects []kubeclient.Object, options Options) route.State {
+	t := New(options)
+	for _, object := range objects {
+		t.Apply(kubeclient.Update{Object: object})
+	}
+	return route.State{}.With(t.Flush().Change)
+}
+
+// asksTheSame tells a change of status from one that concerns routes.
+func asksTheSame(a, b *networkingv1.Ingress) bool {
+	return a.CreationTimestamp.Equal(&b.CreationTimestamp) && maps.Equal(a.Annotations, b.Annotations) && reflect.DeepEqual(a.Spec, b.Spec)
+}
+
+// absent reports whether an object that is missing may only have been left out.
+func (t *Translator) absent(kind, name string) bool {
+	if t.options.Absent != nil {
+		t.options.Absent(kind, name)
+	}
+	return t.options.Absent != nil
+}
+
+func file[T any](objects map[string]T, name string, object T, gone bool) {
+	if gone {
+		delete(objects, name)
+	} else {
+		objects[name] = object
+	}
+}
+
+func nameOf(object metav1.Object) string { return object.GetNamespace() + "/" + object.GetName() }
+
+func serviceOf(slice *discoveryv1.EndpointSlice) string {
+	return slice.Namespace + "/" + slice.Labels[discoveryv1.LabelServiceName]
 }
 
 // valueOr reads an optional field of the API.

@@ -3,15 +3,15 @@ package translate_test
 import (
 	"bufio"
 	"bytes"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"flag"
-	"fmt"
 	"io"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -25,26 +25,23 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/kubeclient"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
+	"github.com/sluice/sluice/tls/certs"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/*.routes from the translation")
 
 // fixture is testdata/NAME.yaml, whose objects must give testdata/NAME.routes.
 type fixture struct {
-	objects    []runtime.Object
+	objects    []kubeclient.Object
 	options    translate.Options
 	routesFile string
 }
 
-func (f fixture) translate() route.State {
-	var objects translate.Objects
-	for _, object := range f.objects {
-		objects.Add(object)
-	}
-	return translate.Routes(objects, f.options)
-}
+func (f fixture) translate() route.State { return translate.Routes(f.objects, f.options) }
 
 func TestObjectsGiveTheirRoutes(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f fixture) {
@@ -71,9 +68,9 @@ func TestListOrderNeverMatters(t *testing.T) {
 
 func TestObjectsAreLeftUnchanged(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f fixture) {
-		var before []runtime.Object
+		var before []kubeclient.Object
 		for _, object := range f.objects {
-			before = append(before, object.DeepCopyObject())
+			before = append(before, object.DeepCopyObject().(kubeclient.Object))
 		}
 		f.translate()
 		assert.Equal(t, before, f.objects)
@@ -89,9 +86,12 @@ func TestRoutesAreValid(t *testing.T) {
 			for _, location := range host.Locations {
 				pattern, err := location.Path.Parse()
 				require.NoError(t, err)
-				assert.NotContains(t, keys, pattern.Key())
-				keys[pattern.Key()] = true
-				assert.Equal(t, location.Fault == "", state.Backends[location.Backend] != nil, "a location has a fault or a backend")
+				assert.NotContains(t, keys, pattern.Key()+location.Match.Key())
+				keys[pattern.Key()+location.Match.Key()] = true
+				assert.True(t, location.Tenant)
+				if location.Backend != "" || len(location.Blocks) == 0 {
+					assert.Equal(t, location.Fault == "", state.Backends[location.Backend] != nil, "a location has a fault or a backend")
+				}
 				delete(unused, location.Backend)
 			}
 		}
@@ -100,6 +100,7 @@ func TestRoutesAreValid(t *testing.T) {
 			assert.NoError(t, backend.Validate())
 			for _, upstream := range backend.Upstreams {
 				assert.Equal(t, 1, upstream.Weight)
+				assert.True(t, upstream.Tenant)
 			}
 		}
 	})
@@ -143,19 +144,53 @@ func eachFixture(t *testing.T, test func(*testing.T, fixture)) {
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			text, err := os.ReadFile(file)
 			require.NoError(t, err)
-			options := translate.Options{IngressClass: "sluice", ExternalNames: bytes.HasPrefix(text, []byte("# external_names = true\n"))}
-			test(t, fixture{objects: decode(t, text), options: options, routesFile: name + ".routes"})
+			test(t, fixture{objects: decode(t, text), options: optionsOf(t, string(text)), routesFile: name + ".routes"})
 		})
 	}
 }
 
+// optionsOf reads the comments that start with "#:" as Sluice's configuration.
+func optionsOf(t *testing.T, fixture string) translate.Options {
+	var settings strings.Builder
+	for line := range strings.Lines(fixture) {
+		if setting, ok := strings.CutPrefix(line, "#:"); ok {
+			settings.WriteString(setting)
+		}
+	}
+	if !strings.Contains(settings.String(), "kubernetes {") {
+		settings.WriteString("kubernetes {}\n")
+	}
+	file := filepath.Join(t.TempDir(), "config.hcl")
+	require.NoError(t, os.WriteFile(file, []byte(settings.String()), 0o600))
+	cfg, err := config.Load(file)
+	require.NoError(t, err)
+	return translate.Options{Kubernetes: *cfg.Kubernetes, LetsEncrypt: cfg.LetsEncrypt}
+}
+
+// issue fills in a Secret whose annotation "test/names" asks for a certificate, as no key is checked in.
+func issue(t *testing.T, secret *corev1.Secret) {
+	if names, ok := secret.Annotations["test/names"]; ok {
+		pair, err := certs.SelfSigned(strings.Fields(names)...)
+		require.NoError(t, err)
+		key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+		require.NoError(t, err)
+		chain := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})
+		secret.Data = map[string][]byte{"tls.crt": chain, "ca.crt": chain, "tls.key": pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})}
+		return
+	}
+	secret.Data = map[string][]byte{}
+	for key, value := range secret.StringData {
+		secret.Data[key] = []byte(value)
+	}
+}
+
 // decode is strict, so that a misspelt field cannot make a fixture test nothing.
-func decode(t *testing.T, text []byte) []runtime.Object {
+func decode(t *testing.T, text []byte) []kubeclient.Object {
 	scheme := runtime.NewScheme()
 	require.NoError(t, errors.Join(corev1.AddToScheme(scheme), discoveryv1.AddToScheme(scheme), networkingv1.AddToScheme(scheme)))
 	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
 	documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
-	var objects []runtime.Object
+	var objects []kubeclient.Object
 	for {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {
@@ -164,39 +199,9 @@ func decode(t *testing.T, text []byte) []runtime.Object {
 		require.NoError(t, err)
 		object, _, err := decoder.Decode(document, nil, nil)
 		require.NoError(t, err)
-		objects = append(objects, object)
-	}
-}
-
-func render(state route.State) string {
-	var out strings.Builder
-	for _, host := range state.Hosts {
-		fmt.Fprintf(&out, "host %s (%s)", host.Name, host.Origin)
-		if host.FallsBack {
-			out.WriteString(", then *")
+		if secret, ok := object.(*corev1.Secret); ok {
+			issue(t, secret)
 		}
-		out.WriteString("\n")
-		for _, location := range host.Locations {
-			kind, target := "pattern", string(location.Backend)
-			if location.Path.Exact {
-				kind = "exact"
-			} else if location.Path.Literal {
-				kind = "prefix"
-			}
-			if location.Fault != "" {
-				target += "503"
-			}
-			fmt.Fprintf(&out, "  %s %s -> %s (%s)\n", kind, location.Path.Text, target, location.Origin)
-		}
+		objects = append(objects, object.(kubeclient.Object))
 	}
-	for _, id := range slices.Sorted(maps.Keys(state.Backends)) {
-		fmt.Fprintf(&out, "backend %s\n", id)
-		for _, upstream := range state.Backends[id].Upstreams {
-			fmt.Fprintf(&out, "  %s\n", strings.TrimSpace(upstream.Address+" "+string(upstream.Protocol)))
-		}
-	}
-	for _, problem := range state.Problems {
-		fmt.Fprintf(&out, "problem %s\n  %s\n", problem.Origin, problem.Message)
-	}
-	return out.String()
 }

@@ -1,4 +1,4 @@
-# external_names = true
+#: kubernetes { external_names = true }
 # An ExternalName is an upstream by name, whatever slices there are.
 apiVersion: networking.k8s.io/v1
 kind: Ingress

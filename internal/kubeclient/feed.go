@@ -1,4 +1,4 @@
-package cluster
+package kubeclient
 
 import (
 	"context"
@@ -30,17 +30,17 @@ var errNoAnswer = errors.New("the connection timed out or was closed")
 // It waits out an outage itself. An informer would keep that to itself, back off
 // for up to a minute, and in part of that time not even stop when told to.
 type feed struct {
-	client    *rest.RESTClient
-	resource  string
-	namespace string
-	notify    func()
+	Query
+
+	notify func()
 
 	mu      sync.Mutex
 	failure string
 }
 
 func (f *feed) request(options metav1.ListOptions) *rest.Request {
-	return f.client.Get().Namespace(f.namespace).Resource(f.resource).VersionedParams(&options, metav1.ParameterCodec).MaxRetries(0)
+	options.LabelSelector, options.FieldSelector = f.Labels, f.Fields
+	return f.Client.Get().Namespace(f.Namespace).Resource(f.Resource).VersionedParams(&options, metav1.ParameterCodec).MaxRetries(0)
 }
 
 func (f *feed) list(ctx context.Context, options metav1.ListOptions) (list runtime.Object, err error) {
@@ -122,10 +122,10 @@ func (f *feed) explain(err error) string {
 }
 
 func (f *feed) String() string {
-	if f.namespace == metav1.NamespaceAll {
-		return f.resource
+	if f.Namespace == metav1.NamespaceAll {
+		return f.Resource
 	}
-	return f.resource + " in namespace " + f.namespace
+	return f.Resource + " in namespace " + f.Namespace
 }
 
 func (f *feed) setFailure(failure string) {

@@ -1,0 +1,128 @@
+package kubernetes
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/kubeclient"
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
+)
+
+// follower turns the cluster's changes into those of routes.
+type follower struct {
+	*Source
+
+	amend      func(route.Change)
+	translator *translate.Translator
+	// reservations is nil unless hosts are reserved.
+	reservations *reservations
+	// saved is the local copy, until the live objects have replaced it.
+	saved []kubeclient.Object
+	// synced is closed once live objects are served.
+	synced chan struct{}
+
+	published, live bool
+	failures        []string
+	saver           saver
+}
+
+func (f *follower) run(ctx context.Context) {
+	var storeChanged <-chan struct{}
+	if f.reservations != nil {
+		var stop func()
+		storeChanged, stop = f.options.Store.Subscribe()
+		defer stop()
+		// Without the records, a host could go to a namespace that took it later.
+		for !f.reservations.read(f.translator) {
+			select {
+			case <-storeChanged:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+	for _, object := range f.saved {
+		f.translator.Apply(kubeclient.Update{Object: object})
+	}
+	defer f.saveCopy()
+	pace(ctx, f.step, func() {
+		select {
+		case <-f.objects.Changed():
+		case <-storeChanged:
+			f.reservations.read(f.translator)
+		case <-f.saver.due:
+			f.saveCopy()
+		case <-ctx.Done():
+		}
+	})
+}
+
+// pace works, and again after each wait. A rest as long as the work gathers a burst into few
+// steps and leaves half of a core to requests, while a lone change finds the loop waiting.
+func pace(ctx context.Context, work, wait func()) {
+	for ; ctx.Err() == nil; wait() {
+		started := time.Now()
+		work()
+		select {
+		case <-time.After(time.Since(started)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (f *follower) step() {
+	pending, wasLive := f.objects.Pending(), f.live
+	failures := orUnlisted(f.objects.Failures(), pending)
+	if len(pending) == 0 {
+		// What is saved must be of one moment, which it is not while a watch is down.
+		if changed := f.takeUpdates(); len(failures) == 0 && (changed || !wasLive || len(f.failures) > 0) {
+			f.saver.schedule()
+		}
+		f.contact.Set(len(failures) == 0)
+	}
+	result := f.translator.Flush()
+	if !slices.Equal(failures, f.failures) {
+		f.failures = failures
+		origin := "API server " + f.connection.Server
+		result.Problems[origin] = nil
+		for _, failure := range failures {
+			result.Problems[origin] = append(result.Problems[origin], route.Problem{Origin: origin, Message: "the last known routes stay in use, because the API server " + failure})
+		}
+		f.saveCopy() // now is when a restart would need it
+	}
+	if result.Degraded = len(failures) > 0; !f.published || len(result.Hosts)+len(result.Backends)+len(result.Problems) > 0 {
+		f.amend(result.Change)
+		f.published = true
+	}
+	if f.reservations != nil {
+		f.reservations.want(result.Owners)
+	}
+	if f.live && !wasLive {
+		close(f.synced)
+	}
+}
+
+func (f *follower) takeUpdates() (changed bool) {
+	for _, object := range f.saved {
+		f.translator.Apply(kubeclient.Update{Object: object, Gone: true})
+	}
+	updates := f.objects.Take()
+	for _, update := range updates {
+		f.translator.Apply(update)
+	}
+	f.saved, f.live = nil, true
+	return len(updates) > 0
+}
+
+// lead does the work of the replica that holds the lease, until ctx ends.
+func (f *follower) lead(ctx context.Context) {
+	var group sync.WaitGroup
+	if f.reservations != nil {
+		group.Go(func() { f.reservations.write(ctx) })
+	}
+	<-ctx.Done()
+	group.Wait()
+}

@@ -1,0 +1,193 @@
+package translate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"reflect"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/sluice/sluice/internal/route"
+)
+
+// reach is how an Ingress wants its Services reached.
+type reach struct {
+	viaService         bool
+	protocol, caSecret string
+	// settings has no upstreams.
+	settings *route.Backend
+}
+
+func defaultReach() *reach { return &reach{settings: route.NewBackend()} }
+
+// builtBackend lasts for as long as a location leads to it.
+type builtBackend struct {
+	target  target
+	users   map[user]struct{}
+	backend *route.Backend
+}
+
+// user is an Ingress that leads to a backend on one host.
+type user struct{ host, origin string }
+
+func (t *Translator) use(id route.BackendID, target target, by user) {
+	if t.backends[id] == nil {
+		t.backends[id] = &builtBackend{users: map[user]struct{}{}}
+	}
+	t.backends[id].target, t.backends[id].users[by] = target, struct{}{}
+	t.graph.invalidate(node{backendNode, string(id)})
+}
+
+func (t *Translator) release(id route.BackendID, by user) {
+	if built := t.backends[id]; built != nil {
+		delete(built.users, by)
+		t.graph.invalidate(node{backendNode, string(id)})
+	}
+}
+
+func (t *Translator) updateBackend(id route.BackendID, result *Result) {
+	s := step{Translator: t, node: node{backendNode, string(id)}}
+	defer s.finish()
+	built := t.backends[id]
+	if len(built.users) == 0 {
+		delete(t.backends, id)
+		result.Backends[id] = nil
+		return
+	}
+
+	builder := backendBuilder{step: &s, target: built.target}
+	if backend := builder.build(); !reflect.DeepEqual(backend, built.backend) {
+		built.backend, result.Backends[id] = backend, backend
+	}
+	for _, warning := range builder.warnings {
+		for by := range built.users {
+			s.reportf(by.origin, "%s", warning)
+		}
+	}
+}
+
+// backendBuilder finds the upstreams of one port of one Service.
+type backendBuilder struct {
+	*step
+	target
+
+	// tls is for those upstreams that speak it.
+	tls      *route.UpstreamTLS
+	warnings []string
+}
+
+func (b *backendBuilder) warnf(format string, args ...any) {
+	b.warnings = append(b.warnings, fmt.Sprintf("port %d of the Service %s ", b.port.Port, nameOf(b.service))+fmt.Sprintf(format, args...))
+}
+
+func (b *backendBuilder) build() *route.Backend {
+	if b.reach == nil {
+		b.reach = defaultReach()
+	}
+	backend := *b.reach.settings
+	switch err := b.prepareTLS(); {
+	case errors.Is(err, errAbsent):
+	case err != nil:
+		b.warnf("answers 503, because %v", err)
+	case isExternal(b.service):
+		backend.Upstreams = b.externalUpstreams()
+	case b.reach.viaService:
+		backend.Upstreams = b.serviceUpstreams()
+	default:
+		backend.Upstreams = b.podUpstreams()
+	}
+	for _, upstream := range backend.Upstreams {
+		if b.reach.caSecret != "" && upstream.TLS == nil {
+			b.warnf("answers 503, because it has a ca-secret but does not speak TLS: set the annotation %s/protocol to https or grpcs, or remove ca-secret", ownPrefix)
+			backend.Upstreams = nil
+			break
+		}
+	}
+	return &backend
+}
+
+// prepareTLS verifies pods only against a CA that the Ingress names, as no public one signs for them.
+func (b *backendBuilder) prepareTLS() (err error) {
+	b.tls = &route.UpstreamTLS{}
+	if !isExternal(b.service) {
+		b.tls.ServerName = b.service.Name + "." + b.service.Namespace + ".svc"
+		b.tls.InsecureSkipVerify = b.reach.caSecret == ""
+	}
+	if b.reach.caSecret != "" {
+		b.tls.CA, err = b.roots(b.service.Namespace, b.reach.caSecret)
+	}
+	return err
+}
+
+// externalUpstreams does what a client in the cluster does with the CNAME record:
+// it takes the name as absolute, and dials the Service's port, not its targetPort.
+func (b *backendBuilder) externalUpstreams() []route.Upstream {
+	name := strings.TrimSuffix(b.service.Spec.ExternalName, ".")
+	if _, err := netip.ParseAddr(name); err != nil {
+		name += "."
+	}
+	parsed, err := route.ParseUpstream(b.onPort(name))
+	if err != nil {
+		b.warnf("answers 503 (%v): correct its externalName", err)
+		return nil
+	}
+	return []route.Upstream{b.upstream(parsed.Address, b.scheme(nil))}
+}
+
+func (b *backendBuilder) serviceUpstreams() []route.Upstream {
+	ip, err := netip.ParseAddr(b.service.Spec.ClusterIP)
+	if err == nil {
+		return []route.Upstream{b.upstream(b.onPort(ip.String()), b.scheme(nil))}
+	}
+	// In a manifest that has not been applied, the address is still to be assigned.
+	if b.service.Spec.ClusterIP == corev1.ClusterIPNone {
+		b.warnf("is reached at its pods, because a headless Service has no address of its own: remove the annotation %s/upstream", ownPrefix)
+	}
+	return b.podUpstreams()
+}
+
+func (b *backendBuilder) onPort(host string) string {
+	return net.JoinHostPort(host, strconv.Itoa(int(b.port.Port)))
+}
+
+// scheme is what an upstream speaks.
+type scheme uint8
+
+const (
+	plainHTTP1 scheme = iota
+	plainHTTP2
+	secureHTTP
+	secureHTTP2
+)
+
+// scheme follows the annotation, else the Service's appProtocol, else that of a hand-written slice.
+func (b *backendBuilder) scheme(ofSlice *string) scheme {
+	switch name := cmp.Or(b.reach.protocol, valueOr(b.port.AppProtocol, valueOr(ofSlice, ""))); strings.ToLower(name) {
+	case "", "tcp", "http", "ws", "kubernetes.io/ws":
+	case "kubernetes.io/h2c", "h2c", "http2", "grpc":
+		return plainHTTP2
+	case "https", "tls", "wss", "kubernetes.io/wss":
+		return secureHTTP
+	case "grpcs", "h2":
+		return secureHTTP2
+	default:
+		b.warnf(`has the appProtocol %q, which Sluice does not know, and gets plain HTTP/1.1: say what it speaks with the annotation %s/protocol`, name, ownPrefix)
+	}
+	return plainHTTP1
+}
+
+func (b *backendBuilder) upstream(address string, speaks scheme) route.Upstream {
+	upstream := route.Upstream{Address: address, Weight: 1, Tenant: true}
+	if speaks == plainHTTP2 || speaks == secureHTTP2 {
+		upstream.Protocol = route.HTTP2
+	}
+	if speaks == secureHTTP || speaks == secureHTTP2 {
+		upstream.TLS = b.tls
+	}
+	return upstream
+}

@@ -1,0 +1,85 @@
+package translate
+
+import (
+	"iter"
+	"maps"
+	"slices"
+)
+
+// node is an input of the translation, or one of its steps.
+type node struct {
+	kind nodeKind
+	name string
+}
+
+type nodeKind uint8
+
+const (
+	// The steps, in the order in which they run.
+	ingressNode nodeKind = iota
+	hostNode
+	backendNode
+	// What they read.
+	classNode
+	serviceNode
+	slicesNode // all those of a Service
+	secretNode
+	bidsNode // all those for a host
+)
+
+// graph knows what each step has read, and so which steps a change makes invalid.
+type graph struct {
+	readers index[node, node, struct{}]
+	reads   map[node][]node
+	invalid index[nodeKind, string, struct{}]
+}
+
+// record replaces what a step has read.
+func (g *graph) record(step node, reads []node) {
+	for _, input := range g.reads[step] {
+		g.readers.remove(input, step)
+	}
+	for _, input := range reads {
+		g.readers.put(input, step, struct{}{})
+	}
+	if g.reads == nil {
+		g.reads = map[node][]node{}
+	}
+	if g.reads[step] = slices.Clip(reads); len(reads) == 0 {
+		delete(g.reads, step)
+	}
+}
+
+func (g *graph) isRead(input node) bool { return len(g.readers[input]) > 0 }
+
+func (g *graph) touch(input node) {
+	for step := range g.readers[input] {
+		g.invalidate(step)
+	}
+}
+
+func (g *graph) invalidate(step node) { g.invalid.put(step.kind, step.name, struct{}{}) }
+
+func (g *graph) takeInvalid(kind nodeKind) iter.Seq[string] {
+	defer delete(g.invalid, kind)
+	return maps.Keys(g.invalid[kind])
+}
+
+// index is a map of maps, none of which is empty. Its zero value is ready for use.
+type index[Outer, Inner comparable, V any] map[Outer]map[Inner]V
+
+func (x *index[Outer, Inner, V]) put(outer Outer, inner Inner, value V) {
+	if *x == nil {
+		*x = index[Outer, Inner, V]{}
+	}
+	if (*x)[outer] == nil {
+		(*x)[outer] = map[Inner]V{}
+	}
+	(*x)[outer][inner] = value
+}
+
+func (x *index[Outer, Inner, V]) remove(outer Outer, inner Inner) {
+	if delete((*x)[outer], inner); len((*x)[outer]) == 0 {
+		delete(*x, outer)
+	}
+}
