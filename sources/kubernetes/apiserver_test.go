@@ -115,6 +115,9 @@ func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case refusal != 0:
 		w.WriteHeader(refusal)
 		return
+	case resource == "events":
+		w.WriteHeader(http.StatusCreated)
+		return
 	case r.FormValue("watch") != "true":
 		w.WriteHeader(http.StatusNotImplemented)
 		return

@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -51,6 +52,7 @@ func (f *follower) run(ctx context.Context) {
 	pace(ctx, f.step, func() {
 		select {
 		case <-f.objects.Changed():
+		case <-f.reporter.Changed():
 		case <-storeChanged:
 			f.reservations.read(f.translator)
 		case <-f.saver.due:
@@ -84,6 +86,7 @@ func (f *follower) step() {
 		f.contact.Set(len(failures) == 0)
 	}
 	result := f.translator.Flush()
+	maps.Copy(result.Problems, f.reporter.Problems())
 	if !slices.Equal(failures, f.failures) {
 		f.failures = failures
 		origin := "API server " + f.connection.Server
@@ -97,6 +100,7 @@ func (f *follower) step() {
 		f.amend(result.Change)
 		f.published = true
 	}
+	f.reporter.Note(result.Verdicts) // only now, so that an address never comes before its route
 	if f.reservations != nil {
 		f.reservations.want(result.Owners)
 	}
@@ -123,6 +127,6 @@ func (f *follower) lead(ctx context.Context) {
 	if f.reservations != nil {
 		group.Go(func() { f.reservations.write(ctx) })
 	}
-	<-ctx.Done()
+	f.reporter.Run(ctx)
 	group.Wait()
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/sources"
+	"github.com/sluice/sluice/sources/kubernetes/internal/feedback"
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
 
@@ -50,6 +51,7 @@ type Source struct {
 	options    Options
 	connection *kubeclient.Connection
 	objects    *kubeclient.Mirror
+	reporter   *feedback.Reporter
 	contact    sources.Contact
 
 	copy     *localcopy.Copy[contents]
@@ -72,8 +74,12 @@ func New(options Options) (*Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kubernetes: %w", err)
 	}
+	writing, err := connection.Groups()
+	if err != nil {
+		return nil, fmt.Errorf("kubernetes: %w", err)
+	}
 	return &Source{
-		options: options, connection: connection, objects: objects,
+		options: options, connection: connection, objects: objects, reporter: feedback.New(options.Kubernetes, writing, options.Log),
 		copy: localcopy.New[contents](options.CopyPath, options.Log), patience: localcopy.Patience,
 	}, nil
 }
