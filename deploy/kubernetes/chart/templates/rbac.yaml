@@ -1,0 +1,65 @@
+{{- /* A role and its binding. Without a namespace, they are the cluster's. */ -}}
+{{- define "sluice.grant" }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+{{- range $object := list $kind (print $kind "Binding") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $object }}
+metadata:
+  name: {{ quote $.name }}
+  {{- with $.namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "sluice.selector" $.root | nindent 4 }}
+{{- if eq $object $kind }}
+rules:
+  {{- $.rules | trim | nindent 2 }}
+{{- else }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote $.name }}}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ quote $.root.Release.Namespace }}, name: {{ include "sluice.name" $.root | quote }}}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "sluice.clusterRules" }}
+- {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
+{{- if eq (include "sluice.published" .) "nodes" }}
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+{{- end }}
+{{- end }}
+
+{{- define "sluice.routeRules" }}
+- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
+- {apiGroups: [""], resources: [services, secrets], verbs: [list, watch]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- if .Values.status.enabled }}
+- {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
+{{- end }}
+{{- end }}
+
+{{- define "sluice.ownRules" }}
+{{- if not .Values.store.existingSecret }}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, create, update, delete]}
+{{- end }}
+{{- if and .Values.namespaces (has (include "sluice.published" .) (list "service" "nodes")) }}
+- {apiGroups: [""], resources: [services], verbs: [list, watch]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+{{- end }}
+{{- end -}}
+
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "sluice.metadata" (list . "") | nindent 2 }}
+{{- $global := include "sluice.globalName" . }}
+{{- include "sluice.grant" (dict "root" . "name" $global "rules" (include "sluice.clusterRules" .)) }}
+{{- range .Values.namespaces | default (list "") }}
+{{- include "sluice.grant" (dict "root" $ "name" (print $global ":routes") "namespace" . "rules" (include "sluice.routeRules" $)) }}
+{{- end }}
+{{- with include "sluice.ownRules" . }}
+{{- include "sluice.grant" (dict "root" $ "name" (include "sluice.name" $) "namespace" $.Release.Namespace "rules" .) }}
+{{- end }}

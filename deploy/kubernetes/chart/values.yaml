@@ -1,0 +1,111 @@
+# docs/helm.md explains these. An unknown key is an error.
+
+kind: DaemonSet # or Deployment
+replicas: 2 # of a Deployment
+
+image:
+  repository: sluice
+  tag: "" # the chart's appVersion
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: [] # names
+
+service:
+  type: "" # LoadBalancer, or ClusterIP with host ports
+  ports: {http: 80, https: 443}
+  nodePorts: {} # http, https
+  externalTrafficPolicy: "" # Local, where the type has one
+  annotations: {}
+  loadBalancerClass: ""
+  loadBalancerSourceRanges: []
+  ipFamilyPolicy: ""
+
+hostPorts:
+  enabled: false
+  http: 80
+  https: 443
+
+publicHTTPSPort: 0 # the port in redirects; 0 derives it from the above
+trustedProxies: []
+proxyProtocol: []
+
+# - {name: postgres, port: 5432, upstreams: ["postgres.db.svc:5432"]}
+tcp: []
+
+ingressClass:
+  name: sluice
+  create: true
+  default: false
+
+namespaces: [] # all
+externalNames: false
+reserveHosts: false
+# wildcardNamespaces: [] # all, unless it is set
+
+status:
+  enabled: true
+  addresses: [] # those of the Service, or of the nodes
+
+admin:
+  tokensFrom: helm # or cluster, where Helm only renders, as under Argo CD
+  existingSecret: "" # with the key "token"
+  existingReadSecret: "" # the same
+
+store:
+  existingSecret: "" # with the key "url"; without it, the store is in the release's namespace
+
+letsEncrypt:
+  enabled: false
+  email: ""
+  staging: false
+  directory: ""
+  ca: "" # PEM
+  eabKeyID: ""
+  eabSecret: "" # with the key "key"
+
+logging:
+  level: info
+  format: json
+  accessLog: false
+
+metrics:
+  enabled: true
+  detail: location
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+extraConfig: "" # HCL, at the top level
+extraServerConfig: "" # HCL, inside the server block
+liveReload: true # false replaces the pods on every change of configuration
+
+shutdownDelay: 25s
+drainTimeout: 30s
+minReadySeconds: 10
+
+podDisruptionBudget:
+  enabled: true
+  minAvailable: 0 # 0 keeps one pod of a DaemonSet, or all but one of a Deployment
+
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: [] # a Deployment prefers different nodes
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
