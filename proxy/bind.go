@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -72,6 +73,17 @@ func bindings(server *route.Server, merged route.Merged) map[binding]bool {
 		}
 	}
 	return all
+}
+
+// httpsPort returns what follows the name in a URL that leads to the server's HTTPS address.
+func (p *Proxy) httpsPort(server *route.Server) string {
+	port := "443"
+	if server.PublicHTTPSPort != 0 {
+		port = strconv.Itoa(server.PublicHTTPSPort)
+	} else if https := p.listeners[httpsBinding(server)]; https != nil {
+		port = https.port()
+	}
+	return strings.TrimSuffix(":"+port, ":443")
 }
 
 // open binds what is wanted and not yet bound, or else leaves everything as it

@@ -1,15 +1,12 @@
 package proxy
 
 import (
-	"crypto/tls"
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy/internal/upstream"
-	"github.com/sluice/sluice/tls/certs"
 )
 
 // compiler builds one snapshot from the one before it. Its maps hold only what
@@ -19,8 +16,7 @@ type compiler struct {
 	previous, next *snapshot
 
 	// unclaimed and certificates are of the previous hosts that may have changed or gone.
-	unclaimed    map[hostKey]*host
-	certificates map[certificateKey]*tls.Certificate
+	unclaimed map[hostKey]*host
 	// replaced maps each host that has ended to its successor, or to nil.
 	replaced map[*host]*host
 
@@ -46,14 +42,10 @@ func keyOf(site route.Site) hostKey {
 func (p *Proxy) compile(next *snapshot, source route.Source) *compiler {
 	c := &compiler{
 		proxy: p, previous: p.snapshot, next: next,
-		unclaimed:    map[hostKey]*host{},
-		certificates: map[certificateKey]*tls.Certificate{},
-		replaced:     map[*host]*host{},
-		doubtful:     changedBackends(p.snapshot.states[source].Backends, next.states[source].Backends),
-		balancers:    map[route.BackendID]*upstream.Balancer{},
-	}
-	if next.fallback = c.previous.fallback; next.fallback == nil {
-		next.fallback = sync.OnceValues(func() (*tls.Certificate, error) { return certs.SelfSigned() })
+		unclaimed: map[hostKey]*host{},
+		replaced:  map[*host]*host{},
+		doubtful:  changedBackends(p.snapshot.states[source].Backends, next.states[source].Backends),
+		balancers: map[route.BackendID]*upstream.Balancer{},
 	}
 	c.keepEnds()
 	// Changed hosts go first, because their backends must be forked, not changed in place.
@@ -112,9 +104,6 @@ func (c *compiler) keepEnds() {
 			c.replaced[twin] = nil
 		}
 		c.unclaimed[key] = h
-		if h.certificate != nil {
-			c.certificates[h.certificateKey] = h.certificate
-		}
 		for _, used := range h.balancers {
 			c.doubtful[used.id] = true
 		}
@@ -176,7 +165,7 @@ func (c *compiler) balancer(source route.Source, id route.BackendID, fork bool) 
 // closeUnused ends what the next snapshot has not taken over.
 func (c *compiler) closeUnused() {
 	for h, successor := range c.replaced {
-		h.closeUnused(successor)
+		c.proxy.closeHost(h, successor)
 	}
 	c.proxy.backends.Prune(func(id route.BackendID) bool { return !c.doubtful[id] || c.balancers[id] != nil })
 }

@@ -7,14 +7,12 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy/internal/blocks"
 	"github.com/sluice/sluice/proxy/internal/observe"
 	"github.com/sluice/sluice/proxy/internal/upstream"
-	"github.com/sluice/sluice/tls/certs"
 )
 
 // hostCompiler builds a host, and takes over from old, which may be nil, what has not changed.
@@ -60,22 +58,27 @@ func (c hostCompiler) failOn(err error, origin string) {
 	}
 }
 
+// closeLocation spares the rest of a host, which other tenants may share. The location
+// keeps its place, so no less protected one serves its paths.
+func (c hostCompiler) closeLocation(spec *route.Location, err error) exchange.Handler {
+	if c.closed == nil {
+		c.closed = map[*route.Location]string{}
+	}
+	c.closed[spec] = err.Error()
+	c.problems = append(c.problems, route.Problem{Origin: spec.Origin, Message: fmt.Sprintf("%v; path %s of host %s answers 503", err, spec.Path.Text, c.spec.Name)})
+	return failWith(unavailable(err))
+}
+
 func (c hostCompiler) loadCertificate() {
-	spec := c.spec
-	c.certificateKey = certificateKey{*spec.Certificate, strings.Join(spec.Names(), " ")}
 	var err error
-	switch c.certificate = c.certificates[c.certificateKey]; {
-	case c.certificate != nil:
-	case c.old != nil && c.old.certificate != nil && c.old.certificateKey == c.certificateKey:
-		c.certificate = c.old.certificate
-	case spec.Certificate.SelfSigned():
-		c.certificate, err = certs.SelfSigned(spec.Names()...)
-	default:
-		c.certificate, err = certs.Load(*spec.Certificate)
+	if c.certificate, err = c.proxy.keyring.take(c.spec, c.old); err == nil {
+		return
 	}
-	if err != nil {
-		c.problems = append(c.problems, route.Problem{Origin: spec.Origin, Message: err.Error() + "; a fallback certificate is served"})
+	served := "; a self-signed certificate is served"
+	if c.certificate.loaded != nil {
+		served = "; the last good certificate is served"
 	}
+	c.problems = append(c.problems, route.Problem{Origin: c.spec.Origin, Message: err.Error() + served})
 }
 
 func (c hostCompiler) addLocation(spec *route.Location) error {
@@ -85,11 +88,15 @@ func (c hostCompiler) addLocation(spec *route.Location) error {
 	}
 	timeouts := spec.Timeouts
 	timeouts.SetDefaults()
-	l := &location{timeouts: exchange.Timeouts(timeouts), key: "/" + pattern.Key() + spec.Match.Key()}
+	l := &location{timeouts: exchange.Timeouts(timeouts), key: "/" + pattern.Key() + spec.Match.Key(), plain: spec.Plain}
+	c.hasPlain = c.hasPlain || spec.Plain
 	if spec.Fault != "" {
 		l.handler = failWith(unavailable(errors.New(spec.Fault)))
 	} else if l.handler, err = c.withBlocks(spec, l.key, c.dispatcher(spec, pattern)); err != nil {
-		return err
+		if !spec.Tenant {
+			return err
+		}
+		l.handler = c.closeLocation(spec, err)
 	}
 	l.observer = c.proxy.observer.Route(observe.Labels{Namespace: spec.Namespace, Host: c.spec.Name, Location: spec.Name()})
 	c.all = append(c.all, l)

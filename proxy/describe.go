@@ -23,8 +23,8 @@ func (p *Proxy) Hosts() []report.Host {
 			continue
 		}
 		described := site.describe()
-		for i := range site.Host.Locations {
-			described.Locations = append(described.Locations, s.describeLocation(site, &site.Host.Locations[i]))
+		for i := range site.host.spec.Locations {
+			described.Locations = append(described.Locations, s.describeLocation(site, &site.host.spec.Locations[i]))
 		}
 		last, hosts = site.host, append(hosts, described)
 	}
@@ -60,7 +60,7 @@ func (h *host) tlsKind() string {
 		return "none"
 	case h.wantsAutomatic():
 		return "automatic"
-	case h.spec.Certificate.SelfSigned():
+	case h.certificate.loaded == nil:
 		return selfSigned
 	}
 	return "certificate"
@@ -71,7 +71,7 @@ func (h *host) wantsAutomatic() bool {
 }
 
 func (s *snapshot) describeLocation(site site, l *route.Location) report.Location {
-	described := report.Location{Name: l.Name(), Origin: l.Origin, Namespace: l.Namespace, Fault: l.Fault, Blocks: []report.Block{}, Backends: []report.Backend{}}
+	described := report.Location{Name: l.Name(), Origin: l.Origin, Namespace: l.Namespace, Fault: cmp.Or(l.Fault, site.host.closed[l]), Blocks: []report.Block{}, Backends: []report.Backend{}}
 	for _, block := range route.EffectiveBlocks(site.Host.Blocks, l.Blocks) {
 		described.Blocks = append(described.Blocks, report.Block{Name: block.Name, Priority: block.Priority, Inherited: !slices.Contains(l.Blocks, block)})
 	}
@@ -99,7 +99,11 @@ func (p *Proxy) Certificates() []report.Certificate {
 		if _, ordered := automatic[site.Name]; h.certificate == nil || ordered && h.wantsAutomatic() {
 			continue
 		}
-		leaf := h.certificate.Leaf
+		pair, err := h.certificate.get()
+		if err != nil {
+			continue // a handshake gets none either
+		}
+		leaf := pair.Leaf
 		c := report.Certificate{
 			Name: site.Name, Kind: h.tlsKind(), State: "valid",
 			Issuer: leaf.Issuer.String(), Serial: leaf.SerialNumber.Text(16), NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter,

@@ -114,7 +114,7 @@ func (r *rehearsal) standIn(h *host, ex *exchange.Exchange) *host {
 	}
 	for i := range h.spec.Locations {
 		spec := &h.spec.Locations[i]
-		l := &location{observer: h.observer, handler: exchange.HandlerFunc(func(*exchange.Exchange) error {
+		l := &location{observer: h.observer, plain: spec.Plain, handler: exchange.HandlerFunc(func(*exchange.Exchange) error {
 			r.location = spec
 			return nil
 		})}

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"cmp"
-	"crypto/tls"
 	"slices"
 
 	"github.com/sluice/sluice/internal/exchange"
@@ -19,12 +18,13 @@ type host struct {
 	// fault, if set, answers every request.
 	fault            error
 	https, fallsBack bool
+	// hasPlain is set if a location is exempt from the redirect to HTTPS.
+	hasPlain bool
 	// observer takes TCP connections, and the requests that reach no location.
 	observer *observe.Route
 	security security
 
-	certificate    *tls.Certificate
-	certificateKey certificateKey
+	certificate *certificate // nil unless https
 
 	// These are for the next snapshot, and for reports.
 	spec      *route.Host
@@ -32,6 +32,8 @@ type host struct {
 	balancers []usedBackend // in the order of their ids
 	blocks    map[blockKey]*runningBlock
 	problems  []route.Problem
+	// closed says why a tenant's location could not be built.
+	closed map[*route.Location]string
 }
 
 type usedBackend struct {
@@ -47,18 +49,13 @@ type location struct {
 	timeouts exchange.Timeouts
 	observer *observe.Route
 	key      string
+	plain    bool
 }
 
 // Handle implements [exchange.Handler].
 func (l *location) Handle(ex *exchange.Exchange) error {
 	ex.Timeouts, ex.Observer, ex.Record.Location = l.timeouts, l.observer, l.key
 	return l.handler.Handle(ex)
-}
-
-// certificateKey lets a host keep its certificate while the rest of it changes.
-type certificateKey struct {
-	route.Certificate
-	names string
 }
 
 // blockKey is where a block is written. Location is empty for the host's own.
@@ -74,6 +71,17 @@ func (h *host) admit(ex *exchange.Exchange) error {
 		return h.fault
 	}
 	return h.security.admit(ex)
+}
+
+// servesPlain reports whether the request is for a location that is served without TLS too.
+func (h *host) servesPlain(r *exchange.Request) bool {
+	if !h.hasPlain {
+		return false
+	}
+	captured := len(r.Captures)
+	l := h.locations.Find(r)
+	r.Captures = r.Captures[:captured]
+	return l != nil && l.plain
 }
 
 // connect is the handler of a TCP host. Unless the host is at fault, it has one location.
@@ -98,8 +106,9 @@ func (h *host) balancerFor(id route.BackendID) *upstream.Balancer {
 	return nil
 }
 
-// closeUnused ends what successor, which may be nil, has not taken over.
-func (h *host) closeUnused(successor *host) {
+// closeHost ends what successor, which may be nil, has not taken over.
+func (p *Proxy) closeHost(h, successor *host) {
+	p.keyring.release(h.certificate)
 	for key, block := range h.blocks {
 		if successor == nil || successor.blocks[key] != block {
 			blocks.Close(block.Block)

@@ -68,7 +68,7 @@ func (p *Proxy) state() observe.State {
 func addCertificates(state *observe.State, h *host, automatic map[string]report.Certificate) {
 	if !h.wantsAutomatic() {
 		if h.certificate != nil {
-			state.Certificates = append(state.Certificates, observe.CertificateState{Host: h.spec.Name, NotAfter: h.certificate.Leaf.NotAfter})
+			state.Certificates = append(state.Certificates, observe.CertificateState{Host: h.spec.Name, NotAfter: h.certificate.notAfter()})
 		}
 		return
 	}

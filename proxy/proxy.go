@@ -20,6 +20,7 @@ import (
 	"github.com/sluice/sluice/proxy/internal/observe"
 	"github.com/sluice/sluice/proxy/internal/upstream"
 	"github.com/sluice/sluice/router"
+	"github.com/sluice/sluice/tls/certs"
 )
 
 // Proxy is a running reverse proxy. It listens once the file source has published.
@@ -32,6 +33,8 @@ type Proxy struct {
 	budgets  blocks.Budgets
 	observer *observe.Observer
 	unrouted *observe.Route
+	// fallback is for the names that no host has.
+	fallback *certs.Lazy
 	// cookieKey is the configured secret, if there is one.
 	cookieKey atomic.Pointer[[]byte]
 	tasks     sync.WaitGroup // of the blocks
@@ -47,6 +50,7 @@ type Proxy struct {
 	mu        sync.Mutex
 	snapshot  *snapshot
 	listeners map[binding]*listener
+	keyring   keyring
 	stopped   bool
 }
 
@@ -90,6 +94,8 @@ func New(options Options) *Proxy {
 		observer:  observe.New(options.AccessLog, options.AccessLogText),
 		snapshot:  &snapshot{server: &route.Server{}},
 		listeners: map[binding]*listener{},
+		keyring:   keyring{},
+		fallback:  certs.NewLazy(),
 	}
 	p.closing, p.close = context.WithCancel(context.Background())
 	p.unrouted = p.observer.Route(observe.Labels{})
@@ -204,7 +210,7 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 	defer p.mu.Unlock()
 	p.close()
 	for _, h := range p.snapshot.hosts() {
-		h.closeUnused(nil)
+		p.closeHost(h, nil)
 	}
 	p.snapshot = &snapshot{server: server, states: p.snapshot.states}
 	p.tasks.Wait()

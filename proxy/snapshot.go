@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"crypto/tls"
 	"iter"
 	"slices"
 
@@ -18,7 +17,6 @@ type snapshot struct {
 	tables   map[binding]*table
 	// problems holds those found while compiling each source's hosts.
 	problems map[route.Source][]route.Problem
-	fallback func() (*tls.Certificate, error)
 }
 
 // site is a name, with its host compiled.
@@ -77,10 +75,7 @@ func (p *Proxy) buildTables(s *snapshot) map[binding]*table {
 	tables := map[binding]*table{}
 	tableFor := func(b binding) *table {
 		if tables[b] == nil {
-			tables[b] = &table{server: s.server, fallback: s.fallback, issuer: p.options.Issuer, synced: &p.synced}
-			if https := p.listeners[httpsBinding(s.server)]; https != nil && https.port() != "443" {
-				tables[b].httpsPort = ":" + https.port()
-			}
+			tables[b] = &table{server: s.server, fallback: p.fallback, httpsPort: p.httpsPort(s.server), issuer: p.options.Issuer, synced: &p.synced}
 		}
 		return tables[b]
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/router"
+	"github.com/sluice/sluice/tls/certs"
 )
 
 var (
@@ -29,7 +30,7 @@ type table struct {
 	// These spare most listeners the work for features that none of their hosts uses.
 	hasTCP, hasPassthrough, hasClientAuth bool
 
-	fallback  func() (*tls.Certificate, error)
+	fallback  *certs.Lazy
 	issuer    Issuer // nil without automatic certificates
 	server    *route.Server
 	httpsPort string // with its colon, or empty for 443
@@ -52,10 +53,14 @@ func (t *table) add(name string, h *host, transport route.Transport) {
 }
 
 func (t *table) certificate(serverName string) (*tls.Certificate, error) {
-	if h := t.serverNames.Find([]byte(serverName)); h != nil && h.certificate != nil {
-		return cmp.Or(t.issued(h, serverName), h.certificate), nil
+	h := t.serverNames.Find([]byte(serverName))
+	if h == nil || h.certificate == nil {
+		return t.fallback.Get()
 	}
-	return t.fallback()
+	if issued := t.issued(h, serverName); issued != nil {
+		return issued, nil
+	}
+	return h.certificate.get()
 }
 
 // Handle implements [exchange.Handler].
@@ -82,7 +87,7 @@ func (t *table) Handle(ex *exchange.Exchange) error {
 func (t *table) route(ex *exchange.Exchange, h *host) error {
 	ex.Observer = h.observer
 	switch {
-	case h.https && !ex.Secure && ex.Peer.TLS == nil:
+	case h.https && !ex.Secure && ex.Peer.TLS == nil && !h.servesPlain(&ex.Request):
 		return t.redirect(ex)
 	case t.misdirected(ex.Peer, h):
 		return errMisdirected

@@ -9,6 +9,7 @@ import (
 	"crypto/x509/pkix"
 	"fmt"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/route"
@@ -23,7 +24,28 @@ const (
 // SelfSigned makes an ECDSA P-256 certificate for host names, wildcards and IP
 // addresses. For "*" alone, or no name, it makes one that matches no real host.
 func SelfSigned(names ...string) (*tls.Certificate, error) {
-	now := time.Now()
+	return selfSigned(time.Now(), names)
+}
+
+// Lazy is a self-signed certificate that costs nothing until it is needed, and is made only once.
+type Lazy struct {
+	from time.Time
+	get  func() (*tls.Certificate, error)
+}
+
+// NewLazy takes the names that [SelfSigned] does.
+func NewLazy(names ...string) *Lazy {
+	from := time.Now().Truncate(time.Second)
+	return &Lazy{from, sync.OnceValues(func() (*tls.Certificate, error) { return selfSigned(from, names) })}
+}
+
+// Get returns the certificate. It is safe for concurrent use.
+func (l *Lazy) Get() (*tls.Certificate, error) { return l.get() }
+
+// NotAfter returns when the certificate expires, without making it.
+func (l *Lazy) NotAfter() time.Time { return l.from.Add(selfSignedLifetime) }
+
+func selfSigned(now time.Time, names []string) (*tls.Certificate, error) {
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "Sluice self-signed certificate"},
 		NotBefore:             now.Add(-clockSkew),
