@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -43,6 +45,10 @@ func (p *process) startAdmin(ctx context.Context, tasks *errgroup.Group) error {
 	}
 	p.log.Info("listening", "protocol", "admin", "address", listener.Addr().String())
 	p.advertised = cmp.Or(settings.Advertise, reachableAt(listener.Addr().(*net.TCPAddr)))
+	p.adminAt = []netip.AddrPort{listener.Addr().(*net.TCPAddr).AddrPort()}
+	if advertised, err := netip.ParseAddrPort(p.advertised); err == nil {
+		p.adminAt = append(p.adminAt, advertised)
+	}
 	p.admin = admin.New(admin.Options{
 		Proxy:       p.proxy,
 		Mirror:      p.mirror,
@@ -61,6 +67,11 @@ func (p *process) startAdmin(ctx context.Context, tasks *errgroup.Group) error {
 		return nil
 	})
 	return nil
+}
+
+// adminListeners returns the addresses that tenants are kept from.
+func (p *process) adminListeners() []netip.AddrPort {
+	return slices.Concat(p.adminAt, p.roster.Addresses())
 }
 
 // reachableAt turns a listener on every interface into one address: the machine's first, IPv4 before IPv6.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"net/netip"
 	"os"
 	"os/signal"
 	"syscall"
@@ -40,6 +41,8 @@ type process struct {
 	started    time.Time
 	storeURL   string // of the store in use, redacted
 	advertised string // where other replicas reach the admin listener
+	// adminAt holds that listener's own address, and the advertised one.
+	adminAt []netip.AddrPort
 }
 
 // serve runs until a signal, or until a part cannot start.
@@ -64,6 +67,7 @@ func serve(ctx context.Context, flags runFlags, cfg *config.Config, out io.Write
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	tasks, ctx := errgroup.WithContext(ctx)
+	followMemoryLimit(ctx, p.log) // before the budgets are sized
 	if err := p.startAdmin(ctx, tasks); err != nil {
 		return err
 	}

@@ -50,6 +50,11 @@ func (p *process) openStore() (store.Store, error) {
 			}
 		}
 	}
+	if cfg.Kubernetes != nil && (url == memoryStore || strings.HasPrefix(url, "file:")) {
+		p.log.Warn("the store is not shared", "store", url,
+			"effect", "each replica writes Ingress status and Events, orders certificates and reserves hosts by itself",
+			"remedy", `with more than one replica, set url = "kubernetes://NAMESPACE" in a store block`)
+	}
 	p.storeURL = config.RedactURL(url)
 	klog.SetSlogLogger(p.log) // client-go has one logger for the process
 	return open.Store(url, open.Options{Kubeconfig: p.kubeconfig()})
@@ -85,12 +90,13 @@ func (p *process) wire(s store.Store) error {
 		return err
 	}
 	options := proxy.Options{
-		Log:           p.log,
-		AccessLog:     os.Stdout,
-		AccessLogText: wantsText(cfg.Logging.Format, os.Stdout),
-		CookieKey:     cookies.Value,
-		Replicas:      p.roster.Count,
-		LastContact:   p.lastContact,
+		Log:            p.log,
+		AccessLog:      os.Stdout,
+		AccessLogText:  wantsText(cfg.Logging.Format, os.Stdout),
+		CookieKey:      cookies.Value,
+		Replicas:       p.roster.Count,
+		LastContact:    p.lastContact,
+		AdminListeners: p.adminListeners,
 	}
 	for _, source := range p.sources {
 		options.Sources = append(options.Sources, source.Name())
@@ -131,6 +137,7 @@ func (p *process) addSources() error {
 			return err
 		}
 		p.sources = append(p.sources, source)
+		p.roster.Addresses() // known before a tenant's first connection needs them
 	}
 	p.sources = append(p.sources, storesource.New(p.mirror, cfg.LetsEncrypt))
 	return nil

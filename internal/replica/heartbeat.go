@@ -20,6 +20,8 @@ const (
 	// A few replicas count each other often. Many take longer, so that all together list under 7 times a second.
 	countEvery      = 2 * time.Second
 	countPerReplica = 150 * time.Millisecond
+	// locateEvery takes the place of countEvery while only addresses are wanted.
+	locateEvery = 10 * time.Second
 )
 
 // Changed says that Self has. A replica that cannot be asked then sends a heartbeat
@@ -36,6 +38,15 @@ func (r *Roster) Count() int {
 		signal(r.countNow)
 	}
 	return max(1, int(r.count.Load()))
+}
+
+// Addresses returns where the other replicas' admin listeners were last seen,
+// without waiting. They are looked for from the first call on.
+func (r *Roster) Addresses() []netip.AddrPort {
+	if r.addresses.Load() == nil && r.addresses.CompareAndSwap(nil, new([]netip.AddrPort)) {
+		signal(r.countNow)
+	}
+	return *r.addresses.Load()
 }
 
 // Run sends heartbeats until ctx ends, and then signs off.
@@ -113,20 +124,40 @@ func (r *Roster) keepCount(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil {
-		r.recount(ctx)
-		wait(ctx, nil, max(countEvery, time.Duration(r.count.Load())*countPerReplica))
+		pause := countEvery
+		if r.recount(ctx) && !r.counting.Load() {
+			pause = locateEvery
+		}
+		wait(ctx, r.countNow, max(pause, time.Duration(r.count.Load())*countPerReplica))
 	}
 }
 
 // recount keeps the last count while the store is down or replaced: the replicas are still there.
-func (r *Roster) recount(ctx context.Context) {
+func (r *Roster) recount(ctx context.Context) (ok bool) {
 	if r.mirror.Health().Err != nil {
-		return
+		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	if heartbeats, err := r.mirror.store.ListExpiring(ctx, heartbeatKind); err == nil {
-		delete(heartbeats, r.mirror.ID) // it counts, whether or not its first heartbeat has arrived
-		r.count.Store(int64(len(heartbeats)) + 1)
+	heartbeats, err := r.mirror.store.ListExpiring(ctx, heartbeatKind)
+	if err != nil {
+		return false
 	}
+	delete(heartbeats, r.mirror.ID) // it counts, whether or not its first heartbeat has arrived
+	r.count.Store(int64(len(heartbeats)) + 1)
+	r.addresses.Store(new(addressesIn(heartbeats)))
+	return true
+}
+
+func addressesIn(heartbeats map[string][]byte) (addresses []netip.AddrPort) {
+	for _, data := range heartbeats {
+		var other report.Replica
+		if json.Unmarshal(data, &other) != nil {
+			continue
+		}
+		if address, err := netip.ParseAddrPort(other.Address); err == nil {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
 }

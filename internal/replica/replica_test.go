@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -305,6 +306,26 @@ func TestTheCountFollowsANewcomerSoonAndOutlastsAnEmptiedStore(t *testing.T) {
 		require.NoError(t, b.signOff(t.Context(), b.mirror.ID))
 		time.Sleep(2 * countEvery)
 		assert.Equal(t, 2, a.Count())
+	})
+}
+
+func TestAddressesFollowTheOtherReplicas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := memory.New()
+		join := func(address string) (*Roster, func()) {
+			r := NewRoster(follow(t, s), func() report.Replica { return report.Replica{Address: address} }, true)
+			return r, run(t, r.Run)
+		}
+		a, _ := join("192.0.2.1:7555")
+		assert.Empty(t, a.Addresses())
+		time.Sleep(time.Second)
+		_, leave := join("192.0.2.2:7555")
+		join("")
+		time.Sleep(2 * locateEvery)
+		assert.Equal(t, []netip.AddrPort{netip.MustParseAddrPort("192.0.2.2:7555")}, a.Addresses())
+		leave()
+		time.Sleep(2 * locateEvery)
+		assert.Empty(t, a.Addresses())
 	})
 }
 

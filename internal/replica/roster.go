@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -41,9 +42,10 @@ type Roster struct {
 	// askable says that the last heartbeat had an address which other machines can reach.
 	askable atomic.Bool
 
-	countNow chan struct{}
-	counting atomic.Bool
-	count    atomic.Int64
+	countNow  chan struct{}
+	counting  atomic.Bool
+	count     atomic.Int64
+	addresses atomic.Pointer[[]netip.AddrPort] // nil until they are first asked for
 }
 
 // NewRoster returns a roster. Self describes this process, but for its ID. Unless

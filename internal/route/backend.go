@@ -25,9 +25,11 @@ type Backend struct {
 	Upstreams []Upstream
 }
 
+const defaultMaxInFlight = 8192
+
 // NewBackend returns a backend with the default settings.
 func NewBackend(upstreams ...Upstream) *Backend {
-	return &Backend{Balance: LeastRequest, MaxInFlight: 8192, Upstreams: upstreams}
+	return &Backend{Balance: LeastRequest, MaxInFlight: defaultMaxInFlight, Upstreams: upstreams}
 }
 
 // Validate reports the first setting that cannot work.

@@ -26,9 +26,11 @@ type ValuePattern string
 // AnyValue matches whatever is present.
 const AnyValue ValuePattern = "*"
 
+func (p ValuePattern) isRegexp() bool { return strings.HasPrefix(string(p), "^") }
+
 // Regexp returns nil unless the pattern is a regular expression.
 func (p ValuePattern) Regexp() (*regexp.Regexp, error) {
-	if !strings.HasPrefix(string(p), "^") {
+	if !p.isRegexp() {
 		return nil, nil
 	}
 	return regexp.Compile(string(p))

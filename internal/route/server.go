@@ -33,20 +33,6 @@ type Server struct {
 	AccessLog bool
 }
 
-// Budgets bound what all blocks of the process may hold together.
-type Budgets struct {
-	Cache        Size `setting:"cache"`
-	BufferMemory Size `setting:"buffer_memory"`
-	BufferDisk   Size `setting:"buffer_disk"`
-	Mirror       Size `setting:"mirror"`
-	Compress     Size `setting:"compress"`
-}
-
-// SetDefaults fills in what a user may leave out.
-func (b *Budgets) SetDefaults() {
-	*b = Budgets{Cache: 256 * MiB, BufferMemory: 64 * MiB, BufferDisk: 4 * GiB, Mirror: 32 * MiB, Compress: 256 * MiB}
-}
-
 // Metrics says whether requests are counted, and how finely.
 type Metrics struct {
 	Enabled bool   `setting:"enabled"`

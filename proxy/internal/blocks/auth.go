@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/proxy/internal/blocks/internal/idp"
 )
 
 // This file has what the authentication blocks share.
@@ -160,13 +161,17 @@ func escapeIdentity(text, reserved string) string {
 	return string(escaped)
 }
 
+func providerClient(settings *route.UpstreamTLS, env Env) (*idp.Client, error) {
+	return idp.NewClient(settings, env.Upstreams.Guard(env.Tenant), &env.Budgets.Providers)
+}
+
 // providerLink is a block's contact with an identity provider.
 type providerLink struct {
-	client *http.Client
+	client *idp.Client
 	stop   context.CancelFunc
 }
 
-func followProvider(env Env, client *http.Client, follow func(context.Context)) providerLink {
+func followProvider(env Env, client *idp.Client, follow func(context.Context)) providerLink {
 	ctx, stop := context.WithCancel(context.Background())
 	env.Go(func() { follow(ctx) })
 	return providerLink{client, stop}

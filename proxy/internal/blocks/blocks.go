@@ -23,8 +23,9 @@ type Block interface {
 
 // Env is what the process lends to a block.
 type Env struct {
-	// Tenant is that of the location.
-	Tenant bool
+	// Tenant and Namespace are those of the location.
+	Tenant    bool
+	Namespace string
 	// Name says where the block is written, for logs.
 	Name      string
 	Log       *slog.Logger
@@ -38,8 +39,11 @@ type Env struct {
 	Go func(task func())
 }
 
-// New makes a block from valid settings. It does not wait for the network.
+// New makes a block from valid settings. It does not wait for the network. Calls must not overlap.
 func New(settings route.BlockSettings, env Env) (Block, error) {
+	if env.Tenant {
+		env.Budgets = env.Budgets.shareOf(env.Namespace)
+	}
 	switch settings := settings.(type) {
 	case *route.RequestID:
 		return newRequestID(settings, env)

@@ -61,6 +61,7 @@ func newForwardAuth(settings *route.ForwardAuth, env Env) (Block, error) {
 		signin.RawQuery += url.QueryEscape(settings.SigninParameter) + "="
 	}
 	b.signin = signin.String()
+	upstream.Tenant = env.Tenant
 	b.service, b.closeService = env.Upstreams.Open(env.Name, route.NewBackend(upstream))
 	return b, nil
 }

@@ -21,7 +21,7 @@ type jwtAuth struct {
 }
 
 func newJWT(settings *route.JWT, env Env) (Block, error) {
-	client, err := idp.NewClient(settings.TLS)
+	client, err := providerClient(settings.TLS, env)
 	if err != nil {
 		return nil, err
 	}

@@ -38,6 +38,7 @@ func newMirror(settings *route.Mirror, env Env) (Block, error) {
 	if err != nil {
 		return nil, err
 	}
+	target.Tenant = env.Tenant
 	backend := route.NewBackend(target)
 	backend.MaxInFlight = settings.MaxInFlight
 	b := &mirror{Mirror: settings, env: env, complaints: rate.Sometimes{Interval: time.Minute}}

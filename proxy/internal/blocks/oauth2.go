@@ -41,7 +41,7 @@ type oauth2Auth struct {
 }
 
 func newOAuth2(settings *route.OAuth2, env Env) (Block, error) {
-	client, err := idp.NewClient(settings.TLS)
+	client, err := providerClient(settings.TLS, env)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func newOAuth2(settings *route.OAuth2, env Env) (Block, error) {
 		OAuth2:       settings,
 		providerLink: followProvider(env, client, provider.Follow),
 		provider:     provider,
-		cookies:      newLoginCookies(settings.LoginID(), env.CookieKey),
+		cookies:      newLoginCookies(settings, env),
 		guests:       newGuestList(settings),
 		fields:       identityFieldsOf(settings.UserHeader, settings.EmailHeader, settings.GroupsHeader),
 		warn:         providerWarning(env, "sign-in failed"),

@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/cipher"
 	"crypto/hkdf"
 	"crypto/rand"
@@ -19,6 +20,7 @@ import (
 	"golang.org/x/crypto/chacha20poly1305"
 
 	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy/internal/blocks/internal/idp"
 )
 
@@ -58,9 +60,14 @@ type loginCookies struct {
 	secret  func() []byte
 }
 
-func newLoginCookies(loginID string, secret func() []byte) loginCookies {
+func newLoginCookies(settings *route.OAuth2, env Env) loginCookies {
+	loginID := settings.LoginID()
 	sum := sha256.Sum256([]byte(loginID))
-	return loginCookies{loginID, loginCookiePrefix + hex.EncodeToString(sum[:4]) + "_", secret}
+	if env.Tenant {
+		// All of a login's id is public, and another tenant of the host could copy it.
+		loginID += fmt.Sprintf(" %q %#v", settings.ClientSecret, *cmp.Or(settings.TLS, &route.UpstreamTLS{}))
+	}
+	return loginCookies{loginID, loginCookiePrefix + hex.EncodeToString(sum[:4]) + "_", env.CookieKey}
 }
 
 func (c loginCookies) name(ex *exchange.Exchange, suffix string) string {

@@ -31,7 +31,7 @@ func newRateLimit(settings *route.RateLimit, env Env) (Block, error) {
 	if err := settings.Validate(); err != nil {
 		return nil, err
 	}
-	b := &rateLimit{Limiter: limiter.New(settings.Interval(), settings.Capacity()), key: settings.Key, addressSeed: maphash.MakeSeed(), valueSeed: maphash.MakeSeed()}
+	b := &rateLimit{Limiter: limiter.New(settings.Interval(), settings.Capacity(), &env.Budgets.RateLimit), key: settings.Key, addressSeed: maphash.MakeSeed(), valueSeed: maphash.MakeSeed()}
 	if settings.Scope == route.PerCluster && env.Replicas != nil {
 		b.replicas = env.Replicas
 		b.replicas() // starts the counting, so that the first burst is divided too

@@ -195,7 +195,10 @@ func isLocal(err error) bool {
 func gatewayError(failure *wire.UpstreamError) *exchange.Error {
 	e := &exchange.Error{Status: http.StatusBadGateway, Cause: failure}
 	_, handshake := errors.AsType[handshakeError](failure)
+	_, forbidden := errors.AsType[*route.ForbiddenError](failure)
 	switch timeout := wire.IsTimeout(failure); {
+	case forbidden:
+		e.Type, e.Message = "destination_ip_prohibited", "the upstream's address is not allowed"
 	case failure.Stage == wire.Unreachable && timeout:
 		e.Status, e.Type, e.Message = http.StatusGatewayTimeout, "connection_timeout", "connecting to the upstream timed out"
 	case timeout:

@@ -32,7 +32,7 @@ func (e *endpoint) dial(ctx context.Context, protocol string, timeout time.Durat
 	if e.tlsErr != nil {
 		return nil, handshakeError{e.tlsErr}
 	}
-	dialer := net.Dialer{Deadline: time.Now().Add(timeout)}
+	dialer := net.Dialer{Deadline: time.Now().Add(timeout), Control: e.guard}
 	socket, err := dialer.DialContext(ctx, e.network, e.address)
 	if err != nil {
 		return nil, err

@@ -25,10 +25,11 @@ type endpointKey struct {
 	proxyProtocol    route.ProxyProtocol
 	secure           bool
 	tls              route.UpstreamTLS
+	tenant           bool // keeps a tenant off the connections that no guard has seen
 }
 
 func newEndpointKey(upstream route.Upstream, address string) endpointKey {
-	key := endpointKey{network: "tcp", address: address, authority: upstream.Address, protocol: upstream.Protocol, proxyProtocol: upstream.ProxyProtocol}
+	key := endpointKey{network: "tcp", address: address, authority: upstream.Address, protocol: upstream.Protocol, proxyProtocol: upstream.ProxyProtocol, tenant: upstream.Tenant}
 	if upstream.Unix {
 		key.network, key.authority = "unix", "localhost:80"
 	}
@@ -44,12 +45,13 @@ type endpoint struct {
 	hash      uint64 // the same in every replica, so that they agree on where a key goes
 	tlsConfig *tls.Config
 	tlsErr    error
+	guard     Guard
 	transport transport
 	users     int // guarded by the registry's mutex
 }
 
-func newEndpoint(key endpointKey) *endpoint {
-	e := &endpoint{endpointKey: key, hash: xxhash.Sum64String(key.address)}
+func newEndpoint(key endpointKey, guard Guard) *endpoint {
+	e := &endpoint{endpointKey: key, guard: guard, hash: xxhash.Sum64String(key.address)}
 	if key.secure {
 		host, _, _ := net.SplitHostPort(key.authority)
 		key.tls.ServerName = cmp.Or(key.tls.ServerName, strings.TrimSuffix(host, "."))

@@ -150,7 +150,7 @@ func (r *Registry) refresh(b *backend) {
 func (r *Registry) newMember(b *backend, key memberKey) *member {
 	e := r.endpoints[key.endpoint]
 	if e == nil {
-		e = newEndpoint(key.endpoint)
+		e = newEndpoint(key.endpoint, r.Guard(key.endpoint.tenant))
 		r.endpoints[key.endpoint] = e
 	}
 	e.users++

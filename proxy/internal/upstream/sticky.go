@@ -22,8 +22,8 @@ import (
 // Sticky reads and sets the cookie that keeps a client on one member.
 //
 // The cookie is one AES block: a hash of the member's address, and one of its
-// group's name. A bare hash would not do, as pod addresses are few enough to try
-// them all. A forged block decrypts to hashes that match nothing.
+// group's name and the host. A bare hash would not do, as pod addresses are few
+// enough to try them all. A forged block, or another host's, matches nothing.
 type Sticky struct {
 	name, attributes string
 	alwaysSecure     bool
@@ -76,7 +76,7 @@ func (s *Sticky) find(ex *exchange.Exchange, shares []Share) (share int, m *memb
 	seen := 0
 	for value := range ex.Request.Cookies(s.name) {
 		address, group, ok := s.open(ex, value)
-		i := slices.IndexFunc(shares, func(share Share) bool { return xxhash.Sum64String(share.Name) == group })
+		i := slices.IndexFunc(shares, func(share Share) bool { return groupHash(ex, share.Name) == group })
 		if ok && i >= 0 {
 			for _, c := range shares[i].Balancer.group.Load().choices {
 				if c.endpoint.hash == address {
@@ -106,10 +106,14 @@ func (s *Sticky) open(ex *exchange.Exchange, value []byte) (address, group uint6
 	return binary.BigEndian.Uint64(block), binary.BigEndian.Uint64(block[8:]), true
 }
 
+func groupHash(ex *exchange.Exchange, name string) uint64 {
+	return mix(xxhash.Sum64(ex.Request.Hostname)) ^ xxhash.Sum64String(name)
+}
+
 // pin adds the cookie for a member to the response.
 func (s *Sticky) pin(ex *exchange.Exchange, group string, m *member) {
 	block := binary.BigEndian.AppendUint64(nil, m.endpoint.hash)
-	block = binary.BigEndian.AppendUint64(block, xxhash.Sum64String(group))
+	block = binary.BigEndian.AppendUint64(block, groupHash(ex, group))
 	s.cipher().Encrypt(block, block)
 	cookie := s.name + "=" + base64.RawURLEncoding.EncodeToString(block) + s.attributes
 	if ex.Secure || s.alwaysSecure {

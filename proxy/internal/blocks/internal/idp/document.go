@@ -22,6 +22,10 @@ var ErrUnavailable = errors.New("the provider has not been reached yet")
 type document[T any] struct {
 	fetch    func(context.Context) (*T, error)
 	complain func(error)
+	budget   Budget
+	// held pays for the latest copy, until ended is set.
+	held  atomic.Pointer[meter]
+	ended atomic.Bool
 
 	latest   atomic.Pointer[T]
 	attempts atomic.Int64
@@ -30,12 +34,16 @@ type document[T any] struct {
 	demands *rate.Limiter
 }
 
-func newDocument[T any](fetch func(context.Context) (*T, error), complain func(error)) *document[T] {
-	return &document[T]{fetch: fetch, complain: complain, turn: make(chan struct{}, 1), demands: rate.NewLimiter(rate.Every(refetchPause), refetchBurst)}
+func newDocument[T any](fetch func(context.Context) (*T, error), budget Budget, complain func(error)) *document[T] {
+	return &document[T]{fetch: fetch, budget: budget, complain: complain, turn: make(chan struct{}, 1), demands: rate.NewLimiter(rate.Every(refetchPause), refetchBurst)}
 }
 
 // follow fetches now and at each interval, until ctx ends.
 func (d *document[T]) follow(ctx context.Context, interval time.Duration) {
+	defer func() {
+		d.ended.Store(true)
+		d.held.Swap(nil).release()
+	}()
 	for {
 		d.inTurn(ctx, func() { d.update(ctx) })
 		select {
@@ -82,7 +90,16 @@ func (d *document[T]) inTurn(ctx context.Context, work func()) {
 }
 
 func (d *document[T]) update(ctx context.Context) {
-	switch fetched, err := d.fetch(ctx); {
+	m := &meter{budget: d.budget}
+	fetched, err := d.fetch(context.WithValue(ctx, meterKey{}, m))
+	if err == nil {
+		m = d.held.Swap(m)
+	}
+	m.release()
+	if d.ended.Load() {
+		d.held.Swap(nil).release()
+	}
+	switch {
 	case err == nil:
 		d.latest.Store(fetched)
 	case ctx.Err() != nil:

@@ -23,7 +23,7 @@ func counting() *document[int] {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-	}, func(error) {})
+	}, new(allowance), func(error) {})
 }
 
 func TestRequestsThatWaitShareAFetch(t *testing.T) {
@@ -44,7 +44,7 @@ func TestRequestsThatWaitShareAFetch(t *testing.T) {
 func TestRequestsCauseFetchesAtABoundedRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		complaints := 0
-		d := newDocument(func(context.Context) (*int, error) { return nil, errors.New("down") }, func(error) { complaints++ })
+		d := newDocument(func(context.Context) (*int, error) { return nil, errors.New("down") }, new(allowance), func(error) { complaints++ })
 		for range 610 {
 			_, err := d.get(t.Context())
 			require.ErrorIs(t, err, ErrUnavailable)

@@ -3,7 +3,6 @@ package idp
 import (
 	"context"
 	"crypto/rand"
-	"net/http"
 
 	"golang.org/x/oauth2"
 
@@ -41,7 +40,7 @@ type Provider interface {
 }
 
 // NewProvider returns a provider that tells complain of each failure to follow it.
-func NewProvider(settings *route.OAuth2, client *http.Client, complain func(error)) Provider {
+func NewProvider(settings *route.OAuth2, client *Client, complain func(error)) Provider {
 	app := application{settings, client}
 	if settings.Provider == route.GitHub {
 		return newGitHub(app)
@@ -52,7 +51,7 @@ func NewProvider(settings *route.OAuth2, client *http.Client, complain func(erro
 // application is Sluice as the client of a provider.
 type application struct {
 	settings *route.OAuth2
-	client   *http.Client
+	client   *Client
 }
 
 func (a application) config(endpoint oauth2.Endpoint, callback string) *oauth2.Config {
@@ -62,5 +61,5 @@ func (a application) config(endpoint oauth2.Endpoint, callback string) *oauth2.C
 
 // context hands the client to the libraries.
 func (a application) context(ctx context.Context) context.Context {
-	return context.WithValue(ctx, oauth2.HTTPClient, a.client)
+	return context.WithValue(ctx, oauth2.HTTPClient, a.client.Client)
 }

@@ -25,7 +25,7 @@ func newOpenID(app application, complain func(error)) *openID {
 			return nil, err
 		}
 		return provider, checkEndpoints(provider, app.settings.Issuer)
-	}, complain)}
+	}, app.client.budget, complain)}
 }
 
 // checkEndpoints keeps a provider's text from splitting the Location field, and

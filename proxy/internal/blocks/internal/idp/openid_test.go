@@ -20,7 +20,7 @@ func TestDiscoveryRefusesEndpointsThatAreBrokenOrLeaveHTTPS(t *testing.T) {
 			assert.NoError(t, json.NewEncoder(w).Encode(document))
 		}))
 		defer server.Close()
-		_, err := newOpenID(application{&route.OAuth2{Issuer: server.URL}, server.Client()}, nil).discovery.fetch(t.Context())
+		_, err := newOpenID(application{&route.OAuth2{Issuer: server.URL}, &Client{Client: server.Client()}}, nil).discovery.fetch(t.Context())
 		return err
 	}
 	assert.NoError(t, discover("userinfo_endpoint", ""))

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -42,16 +41,16 @@ type Verifier struct {
 }
 
 // NewVerifier returns a verifier that tells complain of each failure to fetch keys.
-func NewVerifier(settings *route.JWT, client *http.Client, complain func(error)) (*Verifier, error) {
+func NewVerifier(settings *route.JWT, client *Client, complain func(error)) (*Verifier, error) {
 	own, err := settings.OwnKeys()
 	v := &Verifier{settings: settings, own: own}
 	if settings.JWKSURL != "" {
-		v.published = newDocument(func(ctx context.Context) (*keySet, error) { return fetchKeys(ctx, client, settings.JWKSURL) }, complain)
+		v.published = newDocument(func(ctx context.Context) (*keySet, error) { return fetchKeys(ctx, client, settings.JWKSURL) }, client.budget, complain)
 	}
 	return v, err
 }
 
-func fetchKeys(ctx context.Context, client *http.Client, url string) (*keySet, error) {
+func fetchKeys(ctx context.Context, client *Client, url string) (*keySet, error) {
 	body, err := getJSON(ctx, client, url, "")
 	if err != nil {
 		return nil, err

@@ -20,7 +20,14 @@ const (
 	shardCount = 16
 	maxSets    = 512
 	setSize    = 16
+	setBytes   = setSize * 16
 )
+
+// Budget is the memory that all limiters share. A shard's first set is free, so that each works without it.
+type Budget interface {
+	Take(n int64) bool
+	Give(n int64)
+}
 
 // shrinkEvery is how often a shard that has grown tries to give memory back.
 const shrinkEvery = time.Minute
@@ -42,7 +49,7 @@ type shard struct {
 	now      time.Duration
 	sets     []set // a power of two of them, or none
 	shrinker *time.Timer
-	_        [16]byte // fills the cache line
+	budget   Budget // nil once closed
 }
 
 type set [setSize]bucket
@@ -53,8 +60,12 @@ type bucket struct {
 }
 
 // New returns a limiter whose buckets hold burst tokens, and gain one in each interval.
-func New(interval time.Duration, burst int) *Limiter {
-	return &Limiter{interval: interval, refill: time.Duration(burst) * interval}
+func New(interval time.Duration, burst int, budget Budget) *Limiter {
+	l := &Limiter{interval: interval, refill: time.Duration(burst) * interval}
+	for i := range l.shards {
+		l.shards[i].budget = budget
+	}
+	return l
 }
 
 // Take takes a token and returns zero, or else returns the time until there is
@@ -86,7 +97,7 @@ func (l *Limiter) Take(key uint64, now time.Duration, shares int) (wait time.Dur
 	return 0
 }
 
-// Close stops the timers, which would keep the buckets in memory until all are full.
+// Close gives the budget back, and stops the timers, which would keep the buckets in memory until all are full.
 func (l *Limiter) Close() {
 	for i := range l.shards {
 		s := &l.shards[i]
@@ -94,6 +105,10 @@ func (l *Limiter) Close() {
 		if s.shrinker != nil {
 			s.shrinker.Stop()
 			s.shrinker = nil
+		}
+		if s.budget != nil {
+			s.budget.Give(int64(max(0, len(s.sets)-1)) * setBytes)
+			s.budget = nil
 		}
 		s.mu.Unlock()
 	}
@@ -106,12 +121,16 @@ func (s *shard) bucketFor(key uint64) *bucket {
 	}
 	for {
 		b := s.setOf(key).find(key)
-		if b.key == key || b.fullAt <= s.now || len(s.sets) == maxSets {
+		if b.key == key || b.fullAt <= s.now || !s.affordDoubling() {
 			return b
 		}
 		s.resize(2 * len(s.sets))
 		s.shrinkLater()
 	}
+}
+
+func (s *shard) affordDoubling() bool {
+	return len(s.sets) < maxSets && s.budget != nil && s.budget.Take(int64(len(s.sets))*setBytes)
 }
 
 func (s *shard) setOf(key uint64) *set { return &s.sets[key/shardCount&uint64(len(s.sets)-1)] }
@@ -159,6 +178,7 @@ func (s *shard) shrink(now time.Duration) {
 	s.now, s.shrinker = max(s.now, now), nil
 	for s.canHalve() {
 		s.resize(len(s.sets) / 2)
+		s.budget.Give(int64(len(s.sets)) * setBytes)
 	}
 	s.shrinkLater()
 }

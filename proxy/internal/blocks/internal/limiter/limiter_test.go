@@ -16,7 +16,7 @@ const capacity = shardCount * maxSets * setSize
 
 func open(t *testing.T, interval time.Duration, burst int) (*Limiter, *rand.Rand) {
 	t.Helper()
-	l := New(interval, burst)
+	l := New(interval, burst, &allowance{left: capacity / setSize * setBytes})
 	t.Cleanup(l.Close)
 	return l, rand.New(rand.NewPCG(1, 2))
 }

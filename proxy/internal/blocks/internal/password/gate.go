@@ -20,6 +20,10 @@ var ErrBusy = errors.New("too many passwords are waiting to be checked")
 // Gate keeps slow hashes to half of the CPUs, and those of wrong passwords to
 // a quarter. Its zero value is ready for use.
 type Gate struct {
+	// Within makes this the gate of one tenant. Its hashes queue here, and enter
+	// that gate one at a time, so that those of others get their turns between them.
+	Within *Gate
+
 	once    sync.Once
 	slots   chan struct{}
 	waiting atomic.Int32
@@ -40,7 +44,23 @@ func (g *Gate) try(ctx context.Context, verify func() bool) error {
 }
 
 func (g *Gate) enter(ctx context.Context) error {
-	g.once.Do(func() { g.slots = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)) })
+	err := g.awaitSlot(ctx)
+	if err == nil && g.Within != nil {
+		if err = g.Within.enter(ctx); err != nil {
+			<-g.slots
+		}
+	}
+	return err
+}
+
+func (g *Gate) awaitSlot(ctx context.Context) error {
+	g.once.Do(func() {
+		slots := 1
+		if g.Within == nil {
+			slots = max(1, runtime.GOMAXPROCS(0)/2)
+		}
+		g.slots = make(chan struct{}, slots)
+	})
 	defer g.waiting.Add(-1)
 	if g.waiting.Add(1) > maxWaiting {
 		return ErrBusy
@@ -55,4 +75,9 @@ func (g *Gate) enter(ctx context.Context) error {
 	}
 }
 
-func (g *Gate) leave() { <-g.slots }
+func (g *Gate) leave() {
+	if g.Within != nil {
+		g.Within.leave()
+	}
+	<-g.slots
+}

@@ -1,0 +1,21 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// followMemoryLimit keeps Go's limit at nine tenths of the cgroup's, which may
+// be resized, until ctx ends. GOMEMLIMIT takes precedence.
+func followMemoryLimit(ctx context.Context, log *slog.Logger) {
+	switch limit, err := memlimit.Set(memlimit.WithRefreshInterval(ctx, time.Minute)); {
+	case err != nil: // as on any system without cgroups
+		log.Debug("no memory limit found", "reason", err)
+	case limit < math.MaxInt64:
+		log.Info("memory is limited", "bytes", limit)
+	}
+}

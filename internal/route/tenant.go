@@ -1,0 +1,136 @@
+package route
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp/syntax"
+	"slices"
+	"time"
+
+	"golang.org/x/crypto/bcrypt"
+)
+
+// The limits of a tenant, on the work that no budget of bytes covers.
+const (
+	minTenantCheckInterval = time.Second
+	minTenantJWKSRefresh   = time.Minute
+	maxTenantCallTimeout   = time.Minute
+	maxTenantMirrored      = 1024
+	// maxTenantBcryptCost is about a quarter of a second, for which others may have to wait.
+	maxTenantBcryptCost = 12
+	// maxTenantProgram counts instructions. Each may run for every byte of a request's head.
+	maxTenantProgram = 500
+	// maxTenantEchoes counts the placeholders of a block that may each stand for most of a head.
+	maxTenantEchoes = 8
+	// maxTenantTemplates is the text of a block that is copied for every request.
+	maxTenantTemplates = 32 * KiB
+)
+
+// CheckTenant reports the first setting of a valid location and its backend,
+// which may be nil, that only the operator may have: an address that would not
+// be dialled, or a cost that other tenants would bear.
+func CheckTenant(location *Location, backend *Backend) error {
+	for _, block := range location.Blocks {
+		if err := checkTenantBlock(block.Settings); err != nil {
+			return fmt.Errorf("%s: %w", block.Name, err)
+		}
+	}
+	if location.Match != nil && programSize(location.Match) > maxTenantProgram {
+		return invalid("match", "can have regular expressions of at most %d steps in an Ingress, with each repetition written out: simplify them", maxTenantProgram)
+	}
+	switch {
+	case backend == nil:
+	case backend.MaxInFlight > defaultMaxInFlight:
+		return tenantLimit("max_in_flight", "at most", defaultMaxInFlight)
+	case backend.HealthCheck != nil && backend.HealthCheck.Interval < minTenantCheckInterval:
+		return fmt.Errorf("health_check: %w", tenantLimit("interval", "at least", minTenantCheckInterval))
+	}
+	return nil
+}
+
+func tenantLimit[T int | time.Duration](setting, bound string, limit T) error {
+	return invalid(setting, "must be %s %v in an Ingress", bound, limit)
+}
+
+func checkTenantBlock(settings BlockSettings) error {
+	switch s := settings.(type) {
+	case *ForwardAuth:
+		return cmp.Or(checkTenantTarget("url", s.URL), checkTenantTimeout(s.Timeout))
+	case *Mirror:
+		if s.MaxInFlight > maxTenantMirrored {
+			return tenantLimit("max_in_flight", "at most", maxTenantMirrored)
+		}
+		return cmp.Or(checkTenantTarget("upstream", s.Upstream), checkTenantTimeout(s.Timeout))
+	case *JWT:
+		if s.JWKSRefresh < minTenantJWKSRefresh {
+			return tenantLimit("jwks_refresh", "at least", minTenantJWKSRefresh)
+		}
+		return checkTenantTarget("jwks_url", s.JWKSURL)
+	case *OAuth2:
+		return cmp.Or(checkTenantTarget("issuer", s.Issuer), checkTenantTarget("github_url", s.GitHubURL), checkTenantTarget("github_api_url", s.GitHubAPIURL))
+	case *BasicAuth:
+		return checkTenantHashes(s)
+	case *Headers:
+		var templates []string
+		for _, fields := range []map[string]string{s.Request.Set, s.Request.Add, s.Response.Set, s.Response.Add} {
+			templates = slices.AppendSeq(templates, maps.Values(fields))
+		}
+		return checkTenantTemplates(templates...)
+	case *Rewrite:
+		return checkTenantTemplates(s.AddPrefix, s.Path, s.Host)
+	case *Redirect:
+		return checkTenantTemplates(s.To)
+	}
+	return nil
+}
+
+func checkTenantTimeout(timeout time.Duration) error {
+	if timeout > maxTenantCallTimeout {
+		return tenantLimit("timeout", "at most", maxTenantCallTimeout)
+	}
+	return nil
+}
+
+func checkTenantHashes(settings *BasicAuth) error {
+	accounts, err := settings.Accounts()
+	for _, account := range accounts {
+		if cost, _ := bcrypt.Cost([]byte(account.Secret)); account.Scheme == BcryptPassword && cost > maxTenantBcryptCost {
+			return invalid("htpasswd", `has a bcrypt cost of %d, and an Ingress may have at most %d: make it anew with "htpasswd -B -C 10"`, cost, maxTenantBcryptCost)
+		}
+	}
+	return err
+}
+
+func checkTenantTemplates(templates ...string) error {
+	size, echoes := 0, 0
+	for _, template := range templates {
+		size += len(template)
+		for _, part := range ParseTemplate(template) {
+			if slices.Contains([]Variable{VarPath, VarQuery, VarURI, VarCapture}, part.Variable) {
+				echoes++
+			}
+		}
+	}
+	switch {
+	case Size(size) > maxTenantTemplates:
+		return fmt.Errorf("its values can come to at most %v in an Ingress: shorten them", maxTenantTemplates)
+	case echoes > maxTenantEchoes:
+		return fmt.Errorf("it can use {path}, {query}, {uri} and captures at most %d times in an Ingress, not %d", maxTenantEchoes, echoes)
+	}
+	return nil
+}
+
+// programSize counts the instructions of a valid match's regular expressions.
+func programSize(m *Match) (size int) {
+	for _, c := range m.Conditions() {
+		if !c.Pattern.isRegexp() {
+			continue
+		}
+		if parsed, err := syntax.Parse(string(c.Pattern), syntax.Perl); err == nil {
+			program, _ := syntax.Compile(parsed.Simplify()) // never fails
+			size += len(program.Inst)
+		}
+	}
+	return size
+}
