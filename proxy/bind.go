@@ -31,7 +31,11 @@ func httpsBinding(server *route.Server) binding {
 	return binding{address: server.HTTPSAddress, transport: route.HTTPS}
 }
 
+// serverBindings accepts nil.
 func serverBindings(server *route.Server) []binding {
+	if server == nil {
+		return nil
+	}
 	both := []binding{{address: server.HTTPAddress, transport: route.HTTP}, httpsBinding(server)}
 	return slices.DeleteFunc(both, func(b binding) bool { return b.address == "" })
 }
@@ -48,6 +52,13 @@ func ownBindings(host *route.Host) []binding {
 	return own
 }
 
+func hostBindings(host *route.Host, server *route.Server) []binding {
+	if len(host.Listen) > 0 {
+		return ownBindings(host)
+	}
+	return serverBindings(server)
+}
+
 // unserved says why no listener serves a host, if none does.
 func unserved(host *route.Host, server *route.Server) string {
 	switch {
@@ -59,20 +70,6 @@ func unserved(host *route.Host, server *route.Server) string {
 		return fmt.Sprintf("no listener serves %q: set http_address or https_address in the server block", host.Name)
 	}
 	return ""
-}
-
-// bindings returns all that must be listened on.
-func bindings(server *route.Server, merged route.Merged) map[binding]bool {
-	all := map[binding]bool{}
-	for _, b := range serverBindings(server) {
-		all[b] = true
-	}
-	for _, site := range merged.Sites {
-		for _, b := range ownBindings(site.Host) {
-			all[b] = true
-		}
-	}
-	return all
 }
 
 // httpsPort returns what follows the name in a URL that leads to the server's HTTPS address.
@@ -91,7 +88,7 @@ func (p *Proxy) httpsPort(server *route.Server) string {
 func (p *Proxy) open(wanted map[binding]bool) error {
 	var opened, displaced []binding
 	for _, b := range slices.SortedFunc(maps.Keys(wanted), compareBindings) {
-		if p.listeners[b] != nil {
+		if p.stopped || p.listeners[b] != nil || p.unopened[b] != nil {
 			continue
 		}
 		err := p.bind(b)
@@ -109,6 +106,23 @@ func (p *Proxy) open(wanted map[binding]bool) error {
 		opened = append(opened, b)
 	}
 	return nil
+}
+
+// openLate binds what a change that cannot be refused has left unbound: the address of a
+// host that has got its name back. It returns those that began or ceased to fail.
+func (p *Proxy) openLate(wanted map[binding]bool) (changed []binding) {
+	maps.DeleteFunc(p.unopened, func(b binding, _ error) bool { return !wanted[b] })
+	for b := range wanted {
+		if p.stopped || p.listeners[b] != nil {
+			continue
+		}
+		err := p.bind(b)
+		if (err == nil) != (p.unopened[b] == nil) {
+			changed = append(changed, b)
+		}
+		file(p.unopened, b, err, err != nil)
+	}
+	return changed
 }
 
 func (p *Proxy) rollBack(opened, displaced []binding) error {
@@ -141,7 +155,7 @@ func (p *Proxy) bind(b binding) error {
 // swap hands each listener its table of the current snapshot, and retires those that have none.
 func (p *Proxy) swap() {
 	for _, b := range slices.SortedFunc(maps.Keys(p.listeners), compareBindings) {
-		l, table := p.listeners[b], p.snapshot.tables[b]
+		l, table := p.listeners[b], p.tables[b]
 		if table != nil && l.table.Swap(table) == nil {
 			p.log.Info("listening", "protocol", b.transport, "address", l.socket.Addr().String())
 			p.active.add(l)
@@ -151,7 +165,7 @@ func (p *Proxy) swap() {
 			})
 		}
 	}
-	p.retire(func(b binding) bool { return p.snapshot.tables[b] == nil })
+	p.retire(func(b binding) bool { return p.tables[b] == nil })
 }
 
 // retire closes the chosen listeners. Their connections drain, on the table that they have.

@@ -1,171 +1,206 @@
 package proxy
 
 import (
-	"reflect"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy/internal/upstream"
+	"github.com/sluice/sluice/router"
 )
 
-// compiler builds one snapshot from the one before it. Its maps hold only what
-// the change concerns: with many hosts, a lookup for each would be most of its time.
+// compiler builds one snapshot from the one before it. Its maps hold only what the change concerns.
 type compiler struct {
-	proxy          *Proxy
-	previous, next *snapshot
-
-	// unclaimed and certificates are of the previous hosts that may have changed or gone.
-	unclaimed map[hostKey]*host
+	proxy *Proxy
+	// stale has the names whose places in the tables are out of date, with the claims that they had.
+	stale map[string]router.Claims
+	// touched has the hosts that may have changed, come or gone.
+	touched map[hostKey]bool
 	// replaced maps each host that has ended to its successor, or to nil.
 	replaced map[*host]*host
-
-	// doubtful are the backends that may have changed, or lost their last host.
-	doubtful map[route.BackendID]bool
-	// balancers holds the backends that have been brought up to date.
-	balancers map[route.BackendID]*upstream.Balancer
+	// doubtful has the backends that may have gone, or lost their last host, with their source.
+	doubtful map[route.BackendID]route.Source
 }
 
-// hostKey identifies a host from one state of its source to the next.
-type hostKey struct {
-	source       route.Source
-	name, listen string
-	tcp          bool
-}
-
-func keyOf(site route.Site) hostKey {
-	return hostKey{site.Source, site.Host.Name, strings.Join(site.Host.Listen, " "), site.Host.TCP != nil}
-}
-
-// compile completes next, in which one source has a new state, and brings the backends
-// in line with it. Once next is live, the caller calls closeUnused on the result.
-func (p *Proxy) compile(next *snapshot, source route.Source) *compiler {
+// compile brings the catalog and the backends in line with a plan, whose change the source's
+// state has taken. Once the tables are live, the caller calls closeUnused on the result.
+func (p *Proxy) compile(next *plan) *compiler {
 	c := &compiler{
-		proxy: p, previous: p.snapshot, next: next,
-		unclaimed: map[hostKey]*host{},
-		replaced:  map[*host]*host{},
-		doubtful:  changedBackends(p.snapshot.states[source].Backends, next.states[source].Backends),
-		balancers: map[route.BackendID]*upstream.Balancer{},
+		proxy:    p,
+		stale:    map[string]router.Claims{},
+		touched:  map[hostKey]bool{},
+		replaced: map[*host]*host{},
+		doubtful: map[route.BackendID]route.Source{},
 	}
-	c.keepEnds()
+	c.awardNames(next.claims)
+
+	balancers := map[route.BackendID]*upstream.Balancer{}
+	for id := range next.change.backends {
+		c.doubtful[id] = next.source
+		for h := range p.users[id] {
+			balancers[id] = h.balancerFor(id) // they all have the same
+			break
+		}
+	}
 	// Changed hosts go first, because their backends must be forked, not changed in place.
-	c.eachHost(c.claim)
-	c.eachHost(c.followBackends)
-	for _, h := range c.unclaimed {
-		c.replaced[h] = nil
+	for key := range c.touched {
+		c.updateHost(key)
 	}
-	next.problems, next.tables = next.findProblems(), p.buildTables(next)
+	for id, before := range balancers {
+		c.followBackend(next.source, id, before)
+	}
+
+	if next.server != p.server {
+		p.server, p.tables = next.server, nil
+		for key := range p.compiled {
+			c.touch(key)
+		}
+	}
+	p.ownBindings = next.ownBindings
+	wanted := next.bindings()
+	for _, b := range p.openLate(wanted) {
+		c.touchHostsOn(b)
+	}
+	p.tables = c.buildTables(wanted)
+	for _, key := range slices.SortedFunc(maps.Keys(c.touched), compareKeys) {
+		p.reviewHost(key)
+	}
 	return c
 }
 
-func changedBackends(before, after map[route.BackendID]*route.Backend) map[route.BackendID]bool {
-	changed, remaining := map[route.BackendID]bool{}, 0
-	for id, spec := range after {
-		old, known := before[id]
-		if known {
-			remaining++
+func (c *compiler) awardNames(changed map[string]router.Claims) {
+	p := c.proxy
+	for _, name := range slices.Sorted(maps.Keys(changed)) {
+		before, after := p.claims[name], changed[name]
+		c.stale[name] = before
+		file(p.claims, name, after, len(after) > 0)
+		for _, site := range slices.Concat(before.Winners(), after.Winners()) {
+			c.touched[keyOf(site.Source, site.Host)] = true
 		}
-		if old != spec {
-			changed[id] = true
+		p.reviewConflicts(name)
+		p.noteAutomatic(name, before, after)
+	}
+}
+
+// touch has a compiled host put into the tables again, and its problems reviewed.
+func (c *compiler) touch(key hostKey) {
+	c.touched[key] = true
+	for _, name := range c.proxy.compiled[key].spec.Names() {
+		if _, known := c.stale[name]; !known {
+			c.stale[name] = c.proxy.claims[name]
 		}
 	}
-	if remaining < len(before) {
-		for id := range before {
-			if after[id] == nil {
-				changed[id] = true
+}
+
+func (c *compiler) touchHostsOn(b binding) {
+	for key, h := range c.proxy.compiled {
+		if slices.Contains(ownBindings(h.spec), b) {
+			c.touch(key)
+		}
+	}
+}
+
+// updateHost compiles a host that has changed or won its first name, and ends one that has no name left.
+func (c *compiler) updateHost(key hostKey) {
+	p := c.proxy
+	switch spec, old := p.states[key.source].hosts[key], p.compiled[key]; {
+	case spec == nil || len(p.namesWon(key.source, spec)) == 0:
+		c.replace(key, nil)
+	case old == nil || old.spec != spec:
+		c.replace(key, c.compileHost(key, spec, true))
+	}
+}
+
+// followBackend updates a backend. Only if that gives it another balancer are its hosts compiled anew.
+func (c *compiler) followBackend(source route.Source, id route.BackendID, before *upstream.Balancer) {
+	users := c.proxy.users[id]
+	if len(users) == 0 {
+		return
+	}
+	balancer := c.balancer(source, id, false)
+	if balancer == before {
+		return
+	}
+	for _, h := range slices.Collect(maps.Keys(users)) {
+		if h.balancerFor(id) != balancer {
+			c.replace(h.key, c.compileHost(h.key, h.spec, false))
+			c.touch(h.key)
+		}
+	}
+}
+
+// replace makes h, which may be nil, the host for a key.
+func (c *compiler) replace(key hostKey, h *host) {
+	p := c.proxy
+	old := p.compiled[key]
+	file(p.compiled, key, h, h != nil)
+	if h != nil {
+		for _, used := range h.balancers {
+			if p.users[used.id] == nil {
+				p.users[used.id] = map[*host]struct{}{}
+			}
+			p.users[used.id][h] = struct{}{}
+		}
+	}
+	if old != nil {
+		c.replaced[old] = h
+		for _, used := range old.balancers {
+			delete(p.users[used.id], old)
+			c.doubtful[used.id] = key.source
+		}
+	}
+}
+
+// balancer brings a backend up to date. It returns nil if the source lacks it.
+func (c *compiler) balancer(source route.Source, id route.BackendID, fork bool) *upstream.Balancer {
+	if spec := c.proxy.states[source].backends[id]; spec != nil {
+		return c.proxy.backends.Update(id, spec, fork)
+	}
+	return nil
+}
+
+// buildTables returns a table for each binding. One that no stale name is served on stays as it is.
+func (c *compiler) buildTables(wanted map[binding]bool) map[binding]*table {
+	p := c.proxy
+	edits := map[binding]*tableEdit{}
+	each := func(claims router.Claims, do func(*tableEdit, route.Site)) {
+		for _, site := range claims.Winners() {
+			for _, b := range hostBindings(site.Host, p.server) {
+				if edits[b] == nil {
+					edits[b] = newTableEdit(b.transport)
+				}
+				do(edits[b], site)
 			}
 		}
 	}
-	return changed
-}
-
-// keepEnds takes over the hosts before the first difference and after the last. Sources keep
-// their hosts in order, so that few are left between; if not, it only takes longer.
-func (c *compiler) keepEnds() {
-	before, after := c.previous.merged.Sites, c.next.merged.Sites
-	head, tail, shorter := 0, 0, min(len(before), len(after))
-	for head < shorter && before[head] == after[head] {
-		head++
+	for name, before := range c.stale {
+		each(before, func(e *tableEdit, _ route.Site) { e.remove(name) })
+		each(p.claims[name], func(e *tableEdit, site route.Site) { e.add(name, p.compiled[keyOf(site.Source, site.Host)]) })
 	}
-	for repeatsHost(before, head) || repeatsHost(after, head) {
-		head--
-	}
-	for head+tail < shorter && before[len(before)-1-tail] == after[len(after)-1-tail] {
-		tail++
-	}
-	for repeatsHost(before, len(before)-tail) || repeatsHost(after, len(after)-tail) {
-		tail--
-	}
-	old := c.previous.compiled
-	c.next.compiled = slices.Concat(old[:head], make([]*host, len(after)-head-tail), old[len(old)-tail:])
-	for i := head; i < len(old)-tail; i++ {
-		h, key := old[i], keyOf(before[i])
-		if twin := c.unclaimed[key]; twin != nil && twin != h {
-			c.replaced[twin] = nil
+	tables := make(map[binding]*table, len(wanted))
+	for b := range wanted {
+		t := p.tables[b]
+		if t == nil {
+			server := p.settings()
+			t = &table{server: server, httpsPort: p.httpsPort(server), fallback: p.fallback, issuer: p.options.Issuer, synced: &p.synced}
 		}
-		c.unclaimed[key] = h
-		for _, used := range h.balancers {
-			c.doubtful[used.id] = true
-		}
+		tables[b] = t.with(edits[b])
 	}
-}
-
-// eachHost replaces each host of the next snapshot, under all its names, by what step returns for it.
-func (c *compiler) eachHost(step func(route.Site, *host) *host) {
-	sites, compiled := c.next.merged.Sites, c.next.compiled
-	for i, site := range sites {
-		if repeatsHost(sites, i) {
-			compiled[i] = compiled[i-1]
-		} else {
-			compiled[i] = step(site, compiled[i])
-		}
-	}
-}
-
-// claim finds a site's previous host, and compiles it anew if it has changed.
-func (c *compiler) claim(site route.Site, kept *host) *host {
-	if kept != nil {
-		return kept
-	}
-	key := keyOf(site)
-	old := c.unclaimed[key]
-	delete(c.unclaimed, key)
-	if old != nil && (old.spec == site.Host || reflect.DeepEqual(old.spec, site.Host)) {
-		return old
-	}
-	return c.replace(site, old, true)
-}
-
-// followBackends updates a host's backends, and compiles it anew if one of them has another balancer.
-func (c *compiler) followBackends(site route.Site, h *host) *host {
-	for _, used := range h.balancers {
-		if c.doubtful[used.id] && used.balancer != c.balancer(site.Source, used.id, false) {
-			return c.replace(site, h, false)
-		}
-	}
-	return h
-}
-
-func (c *compiler) replace(site route.Site, old *host, fork bool) *host {
-	h := c.compileHost(site.Host, old, func(id route.BackendID) *upstream.Balancer { return c.balancer(site.Source, id, fork) })
-	if old != nil {
-		c.replaced[old] = h
-	}
-	return h
-}
-
-// balancer updates a backend the first time that it is asked for. It returns nil if the source lacks it.
-func (c *compiler) balancer(source route.Source, id route.BackendID, fork bool) *upstream.Balancer {
-	if spec := c.next.states[source].Backends[id]; spec != nil && c.balancers[id] == nil {
-		c.balancers[id] = c.proxy.backends.Update(id, spec, fork)
-	}
-	return c.balancers[id]
+	return tables
 }
 
 // closeUnused ends what the next snapshot has not taken over.
 func (c *compiler) closeUnused() {
+	p := c.proxy
 	for h, successor := range c.replaced {
-		c.proxy.closeHost(h, successor)
+		p.closeHost(h, successor)
 	}
-	c.proxy.backends.Prune(func(id route.BackendID) bool { return !c.doubtful[id] || c.balancers[id] != nil })
+	for id, source := range c.doubtful {
+		if len(p.users[id]) == 0 {
+			delete(p.users, id)
+		}
+		if p.users[id] == nil || p.states[source].backends[id] == nil {
+			p.backends.Remove(id)
+		}
+	}
 }

@@ -19,18 +19,20 @@ import (
 type hostCompiler struct {
 	*compiler
 	*host
-	old      *host
-	balancer func(route.BackendID) *upstream.Balancer
+	old *host
+	// fork gives the host new balancers for the backends that have changed with it.
+	fork bool
 }
 
-func (c *compiler) compileHost(spec *route.Host, old *host, balancer func(route.BackendID) *upstream.Balancer) *host {
+func (c *compiler) compileHost(key hostKey, spec *route.Host, fork bool) *host {
 	h := &host{
+		key:       key,
 		spec:      spec,
 		https:     spec.Certificate != nil,
 		fallsBack: spec.FallsBack,
 		observer:  c.proxy.observer.Route(observe.Labels{Namespace: spec.Namespace(), Host: spec.Name}),
 	}
-	hc := hostCompiler{c, h, old, balancer}
+	hc := hostCompiler{c, h, c.proxy.compiled[key], fork}
 	if spec.Fault != "" {
 		h.fault = unavailable(errors.New(spec.Fault))
 	}
@@ -106,7 +108,7 @@ func (c hostCompiler) addLocation(spec *route.Location) error {
 func (c hostCompiler) dispatcher(spec *route.Location, pattern route.Pattern) exchange.Handler {
 	var shares []upstream.Share
 	for _, split := range spec.Backends() {
-		balancer := c.balancer(split.Backend)
+		balancer := c.balancer(c.key.source, split.Backend, c.fork)
 		c.host.balancers = append(c.host.balancers, usedBackend{split.Backend, balancer})
 		if balancer != nil {
 			shares = append(shares, upstream.Share{Name: split.Name, Weight: split.Weight, Balancer: balancer})

@@ -100,7 +100,7 @@ const plainOnTLS = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain; charse
 // host that passes TLS through, it leaves the connection untouched.
 func (c *connection) handshake(t *table) (_ *host, ok bool) {
 	l := c.listener
-	if t.hasPassthrough {
+	if t.passthroughNames > 0 {
 		c.conn.KeepHello()
 	}
 	err := c.conn.StartTLS(tls.Server, l.tls, t.server.HeadTimeout)

@@ -16,15 +16,15 @@ import (
 // appears under the names that no other source has taken from it.
 func (p *Proxy) Hosts() []report.Host {
 	s := p.live()
-	hosts, last := make([]report.Host, 0, len(s.compiled)), (*host)(nil)
-	for site := range s.sites() {
+	hosts, last := make([]report.Host, 0, len(s.hosts)), (*host)(nil)
+	for _, site := range s.sites {
 		if i := len(hosts) - 1; site.host == last {
 			hosts[i].Aliases = append(hosts[i].Aliases, site.Name)
 			continue
 		}
 		described := site.describe()
-		for i := range site.host.spec.Locations {
-			described.Locations = append(described.Locations, s.describeLocation(site, &site.host.spec.Locations[i]))
+		for i := range site.Host.Locations {
+			described.Locations = append(described.Locations, s.describeLocation(site, &site.Host.Locations[i]))
 		}
 		last, hosts = site.host, append(hosts, described)
 	}
@@ -70,14 +70,14 @@ func (h *host) wantsAutomatic() bool {
 	return h.spec.Certificate != nil && h.spec.Certificate.Automatic
 }
 
-func (s *snapshot) describeLocation(site site, l *route.Location) report.Location {
+func (s *view) describeLocation(site site, l *route.Location) report.Location {
 	described := report.Location{Name: l.Name(), Origin: l.Origin, Namespace: l.Namespace, Fault: cmp.Or(l.Fault, site.host.closed[l]), Blocks: []report.Block{}, Backends: []report.Backend{}}
 	for _, block := range route.EffectiveBlocks(site.Host.Blocks, l.Blocks) {
 		described.Blocks = append(described.Blocks, report.Block{Name: block.Name, Priority: block.Priority, Inherited: !slices.Contains(l.Blocks, block)})
 	}
 	for _, split := range l.Backends() {
 		backend := report.Backend{ID: string(split.Backend), Group: split.Name, Weight: split.Weight, Upstreams: []report.Upstream{}}
-		if spec := s.states[site.Source].Backends[split.Backend]; spec != nil {
+		if spec := s.backends[split.Backend]; spec != nil {
 			backend.Balance = string(spec.Balance)
 		}
 		if balancer := site.host.balancerFor(split.Backend); balancer != nil {
@@ -94,7 +94,7 @@ func (s *snapshot) describeLocation(site site, l *route.Location) report.Locatio
 func (p *Proxy) Certificates() []report.Certificate {
 	s, automatic := p.live(), p.automaticCertificates()
 	all := slices.AppendSeq([]report.Certificate{}, maps.Values(automatic))
-	for site := range s.sites() {
+	for _, site := range s.sites {
 		h := site.host
 		if _, ordered := automatic[site.Name]; h.certificate == nil || ordered && h.wantsAutomatic() {
 			continue

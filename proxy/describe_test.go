@@ -69,7 +69,7 @@ type reportingIssuer struct {
 	certificates []report.Certificate
 }
 
-func (reportingIssuer) Want([]string)                  {}
+func (reportingIssuer) Want(map[string]bool)           {}
 func (i reportingIssuer) Report() []report.Certificate { return i.certificates }
 
 func TestAutomaticCertificatesAreReportedInPlaceOfTheirStandIns(t *testing.T) {

@@ -22,7 +22,7 @@ func (p *Proxy) Explain(method, url string, header http.Header) (report.Explanat
 		return report.Explanation{}, err
 	}
 	s, entrance := p.entranceFor(&q)
-	r := rehearsal{snapshot: s, entrance: entrance, hostname: q.name}
+	r := rehearsal{view: s, entrance: entrance, hostname: q.name}
 	r.Losers = []report.Loser{}
 	if entrance == nil {
 		r.Outcome = "refused: no listener has that scheme and port"
@@ -41,7 +41,7 @@ func (p *Proxy) Explain(method, url string, header http.Header) (report.Explanat
 type rehearsal struct {
 	report.Explanation
 
-	snapshot *snapshot
+	view     *view
 	entrance *entrance
 	hostname string
 	// visited holds the hosts that had the request. The last is site's.
@@ -95,13 +95,14 @@ func (r *rehearsal) handle(ex *exchange.Exchange) error {
 	r.hostname, r.Path = string(ex.Request.Hostname), string(ex.Request.Path)
 	t := *r.entrance.table
 	first, fallback := t.hosts.Find(ex.Request.Hostname), t.hosts.Any()
-	t.hosts = router.Hosts[host]{}
+	standIns := map[string]*host{}
 	if fallback != nil {
-		t.hosts.Add(route.AnyHost, r.standIn(fallback, ex))
+		standIns[route.AnyHost] = r.standIn(fallback, ex)
 	}
 	if first != fallback {
-		t.hosts.Add(r.hostname, r.standIn(first, ex))
+		standIns[r.hostname] = r.standIn(first, ex)
 	}
+	t.hosts = new(router.Hosts[host]).With(standIns)
 	return t.Handle(ex)
 }
 
@@ -172,7 +173,7 @@ func (r *rehearsal) visit(h *host) {
 }
 
 func (r *rehearsal) arrive(l *route.Location) {
-	r.location, r.Location = l, new(r.snapshot.describeLocation(r.site, l))
+	r.location, r.Location = l, new(r.view.describeLocation(r.site, l))
 }
 
 func (r *rehearsal) addCaptures(captures []exchange.Capture) {

@@ -15,7 +15,7 @@ import (
 // fittingSites returns the sites of any listener that fit the name, the best first.
 func (r *rehearsal) fittingSites() (sites []site) {
 	for _, name := range router.NamesFor(r.hostname) {
-		for site := range r.snapshot.sites() {
+		for _, site := range r.view.sites {
 			if site.Name == name {
 				sites = append(sites, site)
 			}
@@ -28,7 +28,7 @@ func (r *rehearsal) fittingSites() (sites []site) {
 func (r *rehearsal) addLostHosts() {
 	var lost []report.Loser
 	names := router.NamesFor(r.hostname)
-	for _, c := range r.snapshot.merged.Conflicts {
+	for _, c := range r.view.conflicts {
 		if !slices.Contains(names, c.Name) {
 			continue
 		}
@@ -48,7 +48,7 @@ func (r *rehearsal) addLostHosts() {
 
 // whyNot is empty for the site that serves, and for one that the request failed before.
 func (r *rehearsal) whyNot(site site) string {
-	switch listen, server := site.Host.Listen, r.snapshot.server; {
+	switch listen, server := site.Host.Listen, r.view.server; {
 	case site.Host == r.site.Host:
 		return ""
 	case slices.Contains(r.visited, site.host):

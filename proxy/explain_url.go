@@ -104,16 +104,16 @@ type entrance struct {
 	table *table
 }
 
-// entranceFor returns the live snapshot, and the listener that the question would reach, if any.
-func (p *Proxy) entranceFor(q *question) (*snapshot, *entrance) {
+// entranceFor returns the live view, and the listener that the question would reach, if any.
+func (p *Proxy) entranceFor(q *question) (*view, *entrance) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s := p.snapshot
+	s := p.currentView()
 	var reached []*entrance
 	for b, l := range p.listeners {
 		own := slices.Contains(serverBindings(s.server), b) && (q.scheme == "" || q.scheme == b.transport)
 		if q.port == l.port() || q.port == "" && own {
-			reached = append(reached, &entrance{b, l.socket.Addr().(*net.TCPAddr), s.tables[b]})
+			reached = append(reached, &entrance{b, l.socket.Addr().(*net.TCPAddr), p.tables[b]})
 		}
 	}
 	if len(reached) == 0 {

@@ -27,6 +27,7 @@ type host struct {
 	certificate *certificate // nil unless https
 
 	// These are for the next snapshot, and for reports.
+	key       hostKey
 	spec      *route.Host
 	all       []*location
 	balancers []usedBackend // in the order of their ids

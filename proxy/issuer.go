@@ -5,9 +5,12 @@ import (
 	"context"
 	"crypto/tls"
 	"net/http"
+	"slices"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/router"
 )
 
 const (
@@ -17,8 +20,8 @@ const (
 
 // Issuer gets certificates for the hosts whose own is automatic.
 type Issuer interface {
-	// Want names all that should have a certificate now. It must not wait.
-	Want(names []string)
+	// Want says of each name whether it should have a certificate now. Others stay as they were. It must not wait.
+	Want(names map[string]bool)
 	// Certificate returns the one for a name, or nil. It must not wait.
 	Certificate(name string) *tls.Certificate
 	// HTTPChallenge returns the answer to an HTTP-01 challenge that is Sluice's own.
@@ -29,18 +32,23 @@ type Issuer interface {
 	Report() []report.Certificate
 }
 
-// wantCertificates tells the issuer of the live snapshot's names. A name that its host lost to another is not among them.
+// noteAutomatic records whether a name has come to need an automatic certificate,
+// or ceased to. One that its host has lost to another does not count.
+func (p *Proxy) noteAutomatic(name string, before, after router.Claims) {
+	automatic := func(claims router.Claims) bool {
+		return slices.ContainsFunc(claims.Winners(), func(s route.Site) bool { return s.Host.Certificate != nil && s.Host.Certificate.Automatic })
+	}
+	if wanted := automatic(after); p.options.Issuer != nil && wanted != automatic(before) {
+		p.unsent[name] = wanted
+	}
+}
+
+// wantCertificates waits for every source, as a later one may take a name.
 func (p *Proxy) wantCertificates() {
-	if p.options.Issuer == nil {
-		return
+	if len(p.unsent) > 0 && p.synced.Load() {
+		p.options.Issuer.Want(p.unsent)
+		p.unsent = map[string]bool{}
 	}
-	var names []string
-	for _, site := range p.snapshot.merged.Sites {
-		if c := site.Host.Certificate; c != nil && c.Automatic {
-			names = append(names, site.Name)
-		}
-	}
-	p.options.Issuer.Want(names)
 }
 
 // issued returns the automatic certificate for one of a host's names, or nil.

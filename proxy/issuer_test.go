@@ -23,10 +23,10 @@ import (
 // scriptedIssuer has a certificate for every name but "pending.test", and challenges for all but "idle.test".
 type scriptedIssuer struct {
 	issued, challenge *tls.Certificate
-	wanted            atomic.Pointer[[]string]
+	wanted            atomic.Pointer[map[string]bool]
 }
 
-func (i *scriptedIssuer) Want(names []string)        { i.wanted.Store(&names) }
+func (i *scriptedIssuer) Want(names map[string]bool) { i.wanted.Store(&names) }
 func (*scriptedIssuer) Report() []report.Certificate { return nil }
 
 func (i *scriptedIssuer) Certificate(name string) *tls.Certificate {
@@ -77,7 +77,7 @@ func startWithIssuer(t *testing.T) (issuer *scriptedIssuer, plain, secure string
 func TestOnlyAutomaticHostsAreWantedAndServedIssuedCertificates(t *testing.T) {
 	issuer, _, secure := startWithIssuer(t)
 	require.NotNil(t, issuer.wanted.Load())
-	assert.ElementsMatch(t, []string{"app.test", "www.app.test", "pending.test", "idle.test"}, *issuer.wanted.Load())
+	assert.Equal(t, map[string]bool{"app.test": true, "www.app.test": true, "pending.test": true, "idle.test": true}, *issuer.wanted.Load())
 	for name, want := range map[string]string{
 		"app.test": "issued.test", "WWW.app.test": "issued.test", "pending.test": "pending.test", "own.test": "own.test", "unknown.test": "sluice.invalid",
 	} {

@@ -21,18 +21,18 @@ func (p *Proxy) state() observe.State {
 	var state observe.State
 	automatic := p.automaticCertificates()
 	sources := map[route.Source]*observe.SourceState{}
-	for _, source := range p.sources {
-		sources[source] = &observe.SourceState{
-			Name:     source.String(),
-			Problems: len(s.problemsOf(source)),
-			Degraded: s.states[source].Degraded,
-			Silence:  time.Since(cmp.Or(p.options.LastContact(source), p.started)),
+	for _, source := range p.Status().Sources {
+		sources[source.Name] = &observe.SourceState{
+			Name:     source.Name.String(),
+			Problems: len(source.Problems),
+			Degraded: source.Degraded,
+			Silence:  time.Since(cmp.Or(source.LastContact, p.started)),
 		}
 	}
 	backends, balancers := map[route.BackendID]observe.BackendState{}, map[route.BackendID]*upstream.Balancer{}
-	for source, h := range s.hosts() {
-		sources[source].Hosts++
-		sources[source].Routes += len(h.spec.Locations)
+	for _, h := range s.hosts {
+		sources[h.key.source].Hosts++
+		sources[h.key.source].Routes += len(h.spec.Locations)
 		addCertificates(&state, h, automatic)
 		for _, used := range h.balancers {
 			if used.balancer != nil {

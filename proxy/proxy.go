@@ -8,9 +8,7 @@ import (
 	"crypto/rand"
 	"io"
 	"log/slog"
-	"maps"
 	"net/netip"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +17,6 @@ import (
 	"github.com/sluice/sluice/proxy/internal/blocks"
 	"github.com/sluice/sluice/proxy/internal/observe"
 	"github.com/sluice/sluice/proxy/internal/upstream"
-	"github.com/sluice/sluice/router"
 	"github.com/sluice/sluice/tls/certs"
 )
 
@@ -47,11 +44,16 @@ type Proxy struct {
 	serving sync.WaitGroup
 	active  activeListeners
 
-	mu        sync.Mutex
-	snapshot  *snapshot
+	mu sync.Mutex
+	catalog
+	view      *view // nil until a report asks for it
 	listeners map[binding]*listener
-	keyring   keyring
-	stopped   bool
+	// unopened has the addresses that are wanted, but could not be opened.
+	unopened map[binding]error
+	keyring  keyring
+	// unsent is what the issuer is still to be told.
+	unsent  map[string]bool
+	stopped bool
 }
 
 // Options are what a proxy needs from its process.
@@ -92,7 +94,9 @@ func New(options Options) *Proxy {
 		started:   time.Now(),
 		backends:  upstream.NewRegistry(options.Log, options.AdminListeners),
 		observer:  observe.New(options.AccessLog, options.AccessLogText),
-		snapshot:  &snapshot{server: &route.Server{}},
+		catalog:   newCatalog(),
+		unopened:  map[binding]error{},
+		unsent:    map[string]bool{},
 		listeners: map[binding]*listener{},
 		keyring:   keyring{},
 		fallback:  certs.NewLazy(),
@@ -103,73 +107,12 @@ func New(options Options) *Proxy {
 	return p
 }
 
-// Publish makes state the live state of its source. If an address cannot be
-// opened, it returns the error and changes nothing.
-func (p *Proxy) Publish(source route.Source, state route.State) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closing.Err() != nil {
-		return nil
-	}
-	previous := p.snapshot
-	states := map[route.Source]route.State{}
-	maps.Copy(states, previous.states)
-	states[source] = state
-	last, known := previous.states[source]
-	unchanged := known && sameRoutes(last, state)
-	if unchanged {
-		next := *previous
-		next.states = states
-		p.snapshot = &next
-	} else if err := p.apply(states, source); err != nil {
-		return err
-	}
-	p.logNews(previous)
-	if len(states) == len(p.sources) && !p.synced.Swap(true) {
-		p.log.Info("ready")
-	}
-	// Only a change of routes changes the names, and the last source to sync brings one.
-	if p.synced.Load() && !unchanged {
-		p.wantCertificates()
-	}
-	return nil
-}
-
-// sameRoutes reports that two states differ at most in what they say of their source.
-func sameRoutes(a, b route.State) bool {
-	return a.Server == b.Server && slices.Equal(a.Hosts, b.Hosts) && maps.Equal(a.Backends, b.Backends)
-}
-
-// apply compiles the states, of which that of source is new, and makes them live.
-func (p *Proxy) apply(states map[route.Source]route.State, source route.Source) error {
-	start := time.Now()
-	server := cmp.Or(states[route.File].Server, p.snapshot.server)
-	merged := router.Merge(states)
-	if !p.stopped {
-		if err := p.open(bindings(server, merged)); err != nil {
-			return err
-		}
-	}
-
-	p.configure(server)
-	next := &snapshot{server: server, states: states, merged: merged}
-	compiled := p.compile(next, source)
-	p.snapshot = next
-	p.swap()
-	compiled.closeUnused()
-	p.observer.Applied(time.Since(start))
-	return nil
-}
-
-// live returns the snapshot that is being served.
-func (p *Proxy) live() *snapshot {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.snapshot
-}
+// settings returns the server's, which are empty until the file has published.
+func (c *catalog) settings() *route.Server { return cmp.Or(c.server, &route.Server{}) }
 
 // configure applies the settings that concern the process instead of a snapshot.
 func (p *Proxy) configure(server *route.Server) {
+	server = cmp.Or(server, &route.Server{})
 	p.observer.Configure(server.Metrics, server.AccessLog)
 	p.budgets.Resize(server.Budgets)
 	p.cookieKey.Store(new([]byte(server.CookieKey)))
@@ -189,7 +132,9 @@ func (p *Proxy) Ready() bool { return p.synced.Load() && !p.leaving.Load() }
 // waits for the requests in flight. The drain timeout, or ctx, ends what is left.
 func (p *Proxy) Shutdown(ctx context.Context) {
 	p.leaving.Store(true)
-	server := p.live().server
+	p.mu.Lock()
+	server := p.settings()
+	p.mu.Unlock()
 	p.log.Info("draining", "delay", server.ShutdownDelay.String(), "timeout", server.DrainTimeout.String())
 	select {
 	case <-time.After(server.ShutdownDelay):
@@ -209,10 +154,10 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.close()
-	for _, h := range p.snapshot.hosts() {
+	for _, h := range p.compiled {
 		p.closeHost(h, nil)
 	}
-	p.snapshot = &snapshot{server: server, states: p.snapshot.states}
+	p.compiled, p.view = nil, nil
 	p.tasks.Wait()
 	p.backends.Close()
 	p.observer.Close()

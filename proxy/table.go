@@ -28,28 +28,13 @@ type table struct {
 	// tcp takes every connection of a raw TCP listener.
 	tcp *host
 	// These spare most listeners the work for features that none of their hosts uses.
-	hasTCP, hasPassthrough, hasClientAuth bool
+	tcpNames, passthroughNames, clientAuthNames int
 
 	fallback  *certs.Lazy
 	issuer    Issuer // nil without automatic certificates
 	server    *route.Server
 	httpsPort string // with its colon, or empty for 443
 	synced    *atomic.Bool
-}
-
-func (t *table) add(name string, h *host, transport route.Transport) {
-	if h.spec.TCP == nil {
-		t.hosts.Add(name, h)
-	}
-	switch {
-	case transport == route.RawTCP:
-		t.tcp = h
-	case transport == route.HTTPS && h.spec.Transport() == route.HTTPS:
-		t.serverNames.Add(name, h)
-		t.hasTCP = t.hasTCP || h.forwardsTCP()
-		t.hasPassthrough = t.hasPassthrough || h.passesThrough()
-		t.hasClientAuth = t.hasClientAuth || h.spec.TLS.ClientAuth != nil
-	}
 }
 
 func (t *table) certificate(serverName string) (*tls.Certificate, error) {
@@ -71,7 +56,7 @@ func (t *table) Handle(ex *exchange.Exchange) error {
 	}
 	h := t.hosts.Find(ex.Request.Hostname)
 	switch {
-	case t.hasTCP && t.serverNames.Find(ex.Request.Hostname).forwardsTCP():
+	case t.tcpNames > 0 && t.serverNames.Find(ex.Request.Hostname).forwardsTCP():
 		// A browser reuses a connection for every name that its certificate covers (RFC 9113 §9.1.1).
 		return errTCPHost
 	case h == nil:
@@ -107,7 +92,7 @@ func (t *table) route(ex *exchange.Exchange, h *host) error {
 // misdirected reports a connection whose handshake had other rules for client
 // certificates than h has, as when a browser reuses it for a second name.
 func (t *table) misdirected(peer *exchange.Peer, h *host) bool {
-	if !t.hasClientAuth {
+	if t.clientAuthNames == 0 {
 		return false
 	}
 	opened := cmp.Or(t.serverNames.Find([]byte(peer.ServerName)), &host{})

@@ -8,39 +8,51 @@ import (
 	"github.com/sluice/sluice/internal/route"
 )
 
-// Hosts finds a value by host name. Its zero value is empty, and it is safe for
-// concurrent use once nothing more is added.
+// Hosts finds a value by host name. Its zero value is empty, and it never changes.
 type Hosts[T any] struct {
-	exact    map[string]*T
-	wildcard map[string]*T // by what follows "*."
+	exact    *names[T]
+	wildcard *names[T] // by what follows "*."
 	any      *T
 }
 
-// Reserve makes room for n names, before any is added.
-func (h *Hosts[T]) Reserve(n int) { h.exact, h.wildcard = make(map[string]*T, n), map[string]*T{} }
+// With returns the hosts with each value filed under its name, in the form of
+// [route.ParseHostName]. Nil removes a name. What does not change is shared, not copied.
+func (h *Hosts[T]) With(changes map[string]*T) Hosts[T] {
+	next, exact, wildcard := *h, map[string]*T{}, map[string]*T{}
+	for name, value := range changes {
+		switch parent, isWildcard := strings.CutPrefix(name, "*."); {
+		case h.Get(name) == value:
+		case isWildcard:
+			wildcard[parent] = value
+		case name == route.AnyHost:
+			next.any = value
+		default:
+			exact[name] = value
+		}
+	}
+	next.exact, next.wildcard = h.exact.with(exact), h.wildcard.with(wildcard)
+	return next
+}
 
-// Add files value under a name in the form of [route.ParseHostName].
-func (h *Hosts[T]) Add(name string, value *T) {
-	if h.exact == nil {
-		h.Reserve(0)
+// Get returns the value that is filed under a name, or nil.
+func (h *Hosts[T]) Get(name string) *T {
+	if name == route.AnyHost {
+		return h.any
 	}
 	if parent, ok := strings.CutPrefix(name, "*."); ok {
-		h.wildcard[parent] = value
-	} else if name == route.AnyHost {
-		h.any = value
-	} else {
-		h.exact[name] = value
+		return h.wildcard.find([]byte(parent))
 	}
+	return h.exact.find([]byte(name))
 }
 
 // Find returns the value for the name itself, else for a wildcard of one label,
 // else for "*", else nil.
 func (h *Hosts[T]) Find(hostname []byte) *T {
-	if value, ok := h.exact[string(hostname)]; ok {
+	if value := h.exact.find(hostname); value != nil {
 		return value
 	}
 	if dot := bytes.IndexByte(hostname, '.'); dot > 0 {
-		if value, ok := h.wildcard[string(hostname[dot+1:])]; ok {
+		if value := h.wildcard.find(hostname[dot+1:]); value != nil {
 			return value
 		}
 	}

@@ -2,7 +2,9 @@ package router_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -85,7 +87,7 @@ func TestHostsMatchExactlyThenByOneLabelThenAny(t *testing.T) {
 	var hosts router.Hosts[string]
 	assert.Nil(t, hosts.Find([]byte("example.com")))
 	for _, name := range []string{"a.example.com", "*.example.com", "*"} {
-		hosts.Add(name, &name)
+		hosts = hosts.With(map[string]*string{name: &name})
 	}
 	for name, want := range map[string]string{
 		"a.example.com": "a.example.com", "b.example.com": "*.example.com",
@@ -95,29 +97,60 @@ func TestHostsMatchExactlyThenByOneLabelThenAny(t *testing.T) {
 	}
 }
 
-func TestMergeGivesEachNameToOneSource(t *testing.T) {
-	state := func(hosts ...*route.Host) route.State { return route.State{Hosts: hosts} }
-	merged := router.Merge(map[route.Source]route.State{
-		route.File: state(
-			&route.Host{Name: "a", Aliases: []string{"www.a"}, Origin: "file:1"},
-			&route.Host{Name: "locked", Locked: true, Origin: "file:2"},
-		),
-		route.Docker:     state(&route.Host{Name: "a", Origin: "container"}),
-		route.Kubernetes: state(&route.Host{Name: "a", Origin: "ingress"}, &route.Host{Name: "b", Origin: "ingress"}),
-		route.Store:      state(&route.Host{Name: "b", Aliases: []string{"locked"}, Locked: true, Origin: "api"}),
-	})
-	served := map[string]route.Source{}
-	for _, site := range merged.Sites {
-		served[site.Name] = site.Source
+func TestChangedHostsAgreeWithAMapAndLeaveTheOldOnesAlone(t *testing.T) {
+	const count = 2000
+	random := rand.New(rand.NewPCG(1, 2))
+	name := func(i int) string { return fmt.Sprint([]string{"", "*."}[i%2], i/2, ".test") }
+	hosts, want := []router.Hosts[int]{{}}, []map[string]*int{{}}
+	for step := range 40 {
+		changes := map[string]*int{}
+		for range 1 << random.IntN(12) {
+			changes[name(random.IntN(count))] = []*int{nil, new(step)}[random.IntN(2)]
+		}
+		next := maps.Clone(want[step])
+		maps.Copy(next, changes)
+		hosts, want = append(hosts, hosts[step].With(changes)), append(want, next)
 	}
-	assert.Len(t, merged.Sites, len(served))
-	assert.Equal(t, map[string]route.Source{"a": route.Kubernetes, "www.a": route.File, "b": route.Store, "locked": route.File}, served)
+	for step := range hosts {
+		for i := range count {
+			if hosts[step].Get(name(i)) != want[step][name(i)] {
+				t.Fatalf("after %d changes, %s has the wrong value", step, name(i))
+			}
+		}
+	}
+}
 
-	var conflicts []string
-	for _, c := range merged.Conflicts {
-		conflicts = append(conflicts, fmt.Sprintf("%s: %s over %s", c.Name, c.Winner.Origin, c.Loser.Origin))
+func TestClaimsGiveANameToOneSourceInAnyOrder(t *testing.T) {
+	site := func(source route.Source, origin string, locked bool, listen ...string) route.Site {
+		return route.Site{Name: "a", Source: source, Host: &route.Host{Name: "a", Origin: origin, Locked: locked, Listen: listen}}
 	}
-	assert.Equal(t, []string{"locked: file:2 over api", "b: api over ingress", "a: ingress over container", "a: ingress over file:1"}, conflicts)
+	file, locked := site(route.File, "file:1", false, ":81"), site(route.File, "file:2", true)
+	docker, ingress, stored := site(route.Docker, "container", true), site(route.Kubernetes, "ingress", false), site(route.Store, "api", false)
+	for _, c := range []struct {
+		sites, winners []route.Site
+		conflicts      []string
+	}{
+		{[]route.Site{file}, []route.Site{file}, nil},
+		{[]route.Site{file, docker, ingress}, []route.Site{ingress}, []string{"ingress over container", "ingress over file:1"}},
+		{[]route.Site{ingress, stored}, []route.Site{stored}, []string{"api over ingress"}},
+		{[]route.Site{file, locked, stored}, []route.Site{locked, file}, []string{"file:2 over api"}},
+	} {
+		for range 2 {
+			claims := router.Claims{}.With(site(route.Store, "gone", false))
+			gone := claims[0]
+			for _, s := range c.sites {
+				claims = claims.With(s)
+			}
+			claims = claims.Without(gone)
+			var conflicts []string
+			for _, conflict := range claims.Conflicts() {
+				conflicts = append(conflicts, conflict.Winner.Origin+" over "+conflict.Loser.Origin)
+			}
+			assert.Equal(t, c.winners, claims.Winners())
+			assert.Equal(t, c.conflicts, conflicts)
+			slices.Reverse(c.sites)
+		}
+	}
 }
 
 // BenchmarkLookup finds a host and then a location, for names in random order.
@@ -127,7 +160,7 @@ func BenchmarkLookup(b *testing.B) {
 	names := make([][]byte, count)
 	for i := range names {
 		names[i] = fmt.Appendf(nil, "app-%d.example.com", i)
-		hosts.Add(string(names[i]), locations(b, "/", "/api", "/static/*"))
+		hosts = hosts.With(map[string]*router.Locations[string]{string(names[i]): locations(b, "/", "/api", "/static/*")})
 	}
 	rand.New(rand.NewPCG(1, 2)).Shuffle(count, func(i, j int) { names[i], names[j] = names[j], names[i] })
 	r := &exchange.Request{Path: []byte("/api/users/42")}

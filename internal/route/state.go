@@ -64,14 +64,6 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-// Merged is what the states of all sources come to.
-type Merged struct {
-	// Sites has each name once, except that one source may give a name to
-	// several hosts that listen on different addresses.
-	Sites     []Site
-	Conflicts []Conflict
-}
-
 // Site is a name, and the host that serves it.
 type Site struct {
 	Name   string

@@ -31,8 +31,10 @@ type Manager struct {
 	resolves   func(ctx context.Context, name string) bool
 	challenges *challenges
 
+	wanting sync.Mutex
 	// wanted maps each name to why it cannot be ordered, or to nil.
-	wanted  atomic.Pointer[map[string]error]
+	wanted map[string]error
+
 	loading sync.Mutex
 	view    atomic.Pointer[view]
 	// unsaved is the last order's outcome, until the store has taken it.
@@ -51,7 +53,7 @@ func New(cfg config.LetsEncrypt, mirror *replica.Mirror, log *slog.Logger) (*Man
 	if m.authority, err = newClient(cfg, m.challenges); err != nil {
 		return nil, err
 	}
-	m.wanted.Store(&map[string]error{})
+	m.wanted = map[string]error{}
 	m.view.Store(&view{})
 	m.load() // the local copy serves handshakes even before the store answers
 	return m, nil
@@ -82,23 +84,32 @@ func (m *Manager) rouse() {
 	}
 }
 
-// Want names all that should have a certificate now. No other is ordered or renewed.
-func (m *Manager) Want(names []string) {
-	before, wanted := *m.wanted.Load(), make(map[string]error, len(names))
-	for _, name := range names {
-		refusal, known := before[name]
-		if !known {
-			refusal = m.settings.CanIssue(name)
+// Want says of each name whether it should have a certificate now. Only one that should is ordered or renewed.
+func (m *Manager) Want(names map[string]bool) {
+	m.wanting.Lock()
+	defer m.wanting.Unlock()
+	for name, wanted := range names {
+		if wanted {
+			m.wanted[name] = m.settings.CanIssue(name)
+			m.rouse()
+		} else {
+			delete(m.wanted, name)
 		}
-		wanted[name] = refusal
 	}
-	m.wanted.Store(&wanted)
-	m.rouse()
 }
 
 func (m *Manager) wants(name string) bool {
-	refusal, ok := (*m.wanted.Load())[name]
+	m.wanting.Lock()
+	defer m.wanting.Unlock()
+	refusal, ok := m.wanted[name]
 	return ok && refusal == nil
+}
+
+// allWanted returns a copy, so that Want never waits for whoever goes through it.
+func (m *Manager) allWanted() map[string]error {
+	m.wanting.Lock()
+	defer m.wanting.Unlock()
+	return maps.Clone(m.wanted)
 }
 
 // Certificate returns the one for a name, or nil. Once the store has been read, it takes no lock.
@@ -127,7 +138,7 @@ func (m *Manager) TLSChallenge(_ context.Context, name string) *tls.Certificate 
 
 // Report describes the wanted names, in order.
 func (m *Manager) Report() []report.Certificate {
-	wanted, v, now := *m.wanted.Load(), m.view.Load(), time.Now()
+	wanted, v, now := m.allWanted(), m.view.Load(), time.Now()
 	reports := make([]report.Certificate, 0, len(wanted))
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		r := report.Certificate{Name: name, Kind: "automatic", State: "pending"}

@@ -77,7 +77,7 @@ func (m *Manager) due(v *view) (due []candidate, next time.Time) {
 	if health := m.mirror.Health(); !health.Synced || health.Err != nil || v.accountErr != nil {
 		return nil, next
 	}
-	for name, refusal := range *m.wanted.Load() {
+	for name, refusal := range m.allWanted() {
 		e := v.entries[m.documentName(name)]
 		switch at := later(e.NextAttempt, v.account.NextAttempt); {
 		case refusal != nil || e.err != nil:

@@ -85,7 +85,7 @@ func (r *rig) start(names ...string) (m *Manager, stop func()) {
 	require.NoError(r.t, err)
 	m.authority = r
 	m.resolves = func(_ context.Context, name string) bool { return !strings.HasPrefix(name, "nodns") }
-	m.Want(names)
+	want(m, names...)
 	ctx, cancel := context.WithCancel(r.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { mirror.Run(ctx) })
@@ -96,6 +96,18 @@ func (r *rig) start(names ...string) (m *Manager, stop func()) {
 	}
 	r.t.Cleanup(stop)
 	return m, stop
+}
+
+// want makes names the only ones that m wants.
+func want(m *Manager, names ...string) {
+	changes := map[string]bool{}
+	for name := range m.allWanted() {
+		changes[name] = false
+	}
+	for _, name := range names {
+		changes[name] = true
+	}
+	m.Want(changes)
 }
 
 func pass(d time.Duration) {

@@ -5,9 +5,11 @@ package upstream
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"net"
 	"net/netip"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/sluice/sluice/internal/monotonic"
@@ -73,16 +75,21 @@ func (r *Registry) apply(b *backend, spec *route.Backend, fork bool) {
 	r.refresh(b)
 }
 
-// Prune ends the backends that are not wanted. Their requests in flight finish.
-func (r *Registry) Prune(wanted func(route.BackendID) bool) {
+// Remove ends a backend, if there is one. Its requests in flight finish.
+func (r *Registry) Remove(id route.BackendID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for id, b := range r.backends {
-		if !wanted(id) {
-			r.end(b)
-			delete(r.backends, id)
-		}
+	if b := r.backends[id]; b != nil {
+		r.end(b)
+		delete(r.backends, id)
 	}
+}
+
+// IDs returns those of the backends, in order.
+func (r *Registry) IDs() []route.BackendID {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Sorted(maps.Keys(r.backends))
 }
 
 // Open returns a balancer for requests of a block's own, and the function that ends it. Name is for logs.
@@ -105,7 +112,9 @@ func (r *Registry) end(b *backend) {
 
 // Close ends every backend, and waits for their checks and lookups.
 func (r *Registry) Close() {
-	r.Prune(func(route.BackendID) bool { return false })
+	for _, id := range r.IDs() {
+		r.Remove(id)
+	}
 	r.tasks.Wait()
 }
 

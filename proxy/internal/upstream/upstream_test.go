@@ -127,7 +127,7 @@ func TestAChangeKeepsHealthAndEndsWhatIsNoLongerUsed(t *testing.T) {
 	assert.NotContains(t, picks(t, forked, 6), "1")
 
 	r.Update("other", weighted(1), false)
-	r.Prune(func(id route.BackendID) bool { return id == "other" })
+	r.Remove("b")
 	assert.Len(t, r.endpoints, 1)
 }
 

@@ -1,0 +1,99 @@
+package router
+
+import (
+	"hash/maphash"
+	"math/bits"
+	"slices"
+)
+
+// shardCount evens out the two things that a change copies, the list of shards
+// and one of them, at a few thousand names.
+const shardCount = 128
+
+// names is a hash table that never changes. A changed one shares all but the
+// shards that differ. Built-in maps as shards would hash each name twice.
+// A nil table is empty.
+type names[T any] struct {
+	seed   maphash.Seed
+	shards [shardCount]shard[T]
+}
+
+// shard is probed linearly. Its length is zero or a power of two, and at most half of it is used.
+type shard[T any] []slot[T]
+
+// slot is free if its value is nil.
+type slot[T any] struct {
+	hash  uint64
+	name  string
+	value *T
+}
+
+func (n *names[T]) find(name []byte) *T {
+	if n == nil {
+		return nil
+	}
+	hash := maphash.Bytes(n.seed, name)
+	s := n.shards[hash%shardCount]
+	if len(s) == 0 {
+		return nil
+	}
+	for i := hash / shardCount; ; i++ {
+		if at := s.at(i); at.value == nil || at.hash == hash && at.name == string(name) {
+			return at.value
+		}
+	}
+}
+
+func (s shard[T]) at(i uint64) *slot[T] { return &s[i&(uint64(len(s))-1)] }
+
+// with returns a table in which each name of changes has that value, or none for nil.
+func (n *names[T]) with(changes map[string]*T) *names[T] {
+	if len(changes) == 0 {
+		return n
+	}
+	next := &names[T]{seed: maphash.MakeSeed()}
+	if n != nil {
+		*next = *n
+	}
+	changed := map[uint64][]slot[T]{}
+	for name, value := range changes {
+		hash := maphash.String(next.seed, name)
+		changed[hash%shardCount] = append(changed[hash%shardCount], slot[T]{hash, name, value})
+	}
+	for i, slots := range changed {
+		next.shards[i] = next.shards[i].with(slots)
+	}
+	return next
+}
+
+func (s shard[T]) with(changes []slot[T]) shard[T] {
+	kept := func(old slot[T]) bool {
+		return old.value != nil && !slices.ContainsFunc(changes, func(c slot[T]) bool { return c.hash == old.hash && c.name == old.name })
+	}
+	size := uint(len(changes))
+	for _, old := range s {
+		if kept(old) {
+			size++
+		}
+	}
+	next := make(shard[T], 1<<bits.Len(2*size-1))
+	for _, old := range s {
+		if kept(old) {
+			next.insert(old)
+		}
+	}
+	for _, change := range changes {
+		if change.value != nil {
+			next.insert(change)
+		}
+	}
+	return next
+}
+
+func (s shard[T]) insert(added slot[T]) {
+	i := added.hash / shardCount
+	for s.at(i).value != nil {
+		i++
+	}
+	*s.at(i) = added
+}
