@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"os"
@@ -12,45 +13,93 @@ import (
 	"github.com/sluice/sluice/internal/manifest/routes"
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/store/memory"
+	"github.com/sluice/sluice/sources/kubernetes"
 )
 
 func newCheckCommand() *cobra.Command {
-	var path string
+	var path, namespace string
 	cmd := &cobra.Command{
 		Use:   "check [-c FILE] [MANIFEST...]",
-		Short: "Check a configuration, and what apply would take, without running them",
+		Short: "Check a configuration, what apply would take, and Ingresses, without running them",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// Without a configuration the CA is unknown, so the most obliging one is assumed.
-			rules := routes.New(nil, &config.LetsEncrypt{Directory: "https://ca.invalid"})
+			var cfg *config.Config
 			if _, err := os.Stat(path); err == nil || len(args) == 0 || cmd.Flags().Changed("config") {
-				cfg, err := config.Load(path)
-				if err != nil {
+				if cfg, err = config.Load(path); err != nil {
 					return err
 				}
 				for _, problem := range cfg.State.Problems {
 					printWarnings(cmd, []string{problem.Origin + ": " + problem.Message})
 				}
 				fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n", path)
-				rules = routes.New(nil, cfg.LetsEncrypt)
-				rules.SetFileHosts(cfg.State.Hosts)
 			}
 			if len(args) == 0 {
 				return nil
 			}
-			return checkManifests(cmd, args, rules)
+			in := &inputs{mixed: true}
+			if err := in.readAll(args, cmd.InOrStdin()); err != nil && isHCL(args[0], nil) {
+				return fmt.Errorf("%w\n(arguments are checked as apply would take them: name a configuration with -c)", err)
+			} else if err != nil {
+				return err
+			}
+			ingressErr := checkIngresses(cmd, in, cfg, namespace)
+			manifestErr := checkManifests(cmd, in, cfg)
+			if ingressErr != nil && manifestErr != nil {
+				printError(cmd, ingressErr)
+			}
+			return cmp.Or(manifestErr, ingressErr)
 		},
 	}
 	cmd.Flags().StringVarP(&path, "config", "c", defaultConfig, "the configuration `file`")
+	cmd.Flags().StringVarP(&namespace, "namespace", "n", "default", "the `namespace` of Kubernetes objects that name none")
 	return cmd
 }
 
-// checkManifests applies them to an empty store.
-func checkManifests(cmd *cobra.Command, paths []string, rules *routes.Rules) error {
-	in, err := readInputs(paths, cmd.InOrStdin())
-	if err != nil && isHCL(paths[0], nil) {
-		return fmt.Errorf("%w\n(arguments are checked as apply would take them: name a configuration with -c)", err)
-	} else if err != nil {
-		return err
+// obligingCA stands in for that of a configuration which is not at hand.
+func obligingCA() *config.LetsEncrypt { return &config.LetsEncrypt{Directory: "https://ca.invalid"} }
+
+// checkIngresses returns the last error, and prints the others. Cfg may be nil.
+func checkIngresses(cmd *cobra.Command, in *inputs, cfg *config.Config, namespace string) error {
+	if len(in.foreign) == 0 {
+		return nil
+	}
+	options := kubernetes.CheckOptions{Namespace: namespace, LetsEncrypt: []*config.LetsEncrypt{obligingCA(), nil}}
+	options.SetDefaults()
+	if cfg != nil {
+		options.LetsEncrypt = []*config.LetsEncrypt{cfg.LetsEncrypt}
+		if cfg.Kubernetes != nil {
+			options.Kubernetes = *cfg.Kubernetes
+		}
+	}
+	found := kubernetes.Check(in.foreign, options)
+	if found.Ingresses+len(found.Errors)+len(in.objects) == 0 {
+		return fmt.Errorf("%s: there is nothing to check: no Ingress, and no manifest with apiVersion %s", manifest.Invalid, manifest.APIVersion)
+	}
+	if cfg != nil && cfg.Kubernetes == nil && found.Ingresses > 0 {
+		printWarnings(cmd, []string{"the configuration serves no Ingress, so they are checked against the defaults: add a kubernetes block"})
+	}
+	printWarnings(cmd, found.Warnings)
+	for _, name := range found.Valid {
+		fmt.Fprintln(cmd.OutOrStdout(), name, "is valid")
+	}
+	if len(found.Errors) == 0 {
+		return nil
+	}
+	last := len(found.Errors) - 1
+	for _, message := range found.Errors[:last] {
+		printError(cmd, fmt.Errorf("%s: %s", manifest.Invalid, safeLine(message)))
+	}
+	return fmt.Errorf("%s: %s", manifest.Invalid, safeLine(found.Errors[last]))
+}
+
+// checkManifests applies them to an empty store. Cfg may be nil.
+func checkManifests(cmd *cobra.Command, in *inputs, cfg *config.Config) error {
+	if len(in.objects) == 0 {
+		return nil
+	}
+	rules := routes.New(nil, obligingCA())
+	if cfg != nil {
+		rules = routes.New(nil, cfg.LetsEncrypt)
+		rules.SetFileHosts(cfg.State.Hosts)
 	}
 	if _, err := in.encode(); err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/manifest/routes"
+	"github.com/sluice/sluice/sources/kubernetes"
 )
 
 // maxInputSize is above a request's limit, as comments and status are not sent.
@@ -40,11 +41,20 @@ func isInputExtension(extension string) bool {
 type inputs struct {
 	objects []manifest.Object
 	places  []string // where each object is
+
+	// mixed allows Kubernetes objects, which go into foreign.
+	mixed   bool
+	foreign []kubernetes.Document
 }
 
-// readInputs reads files, the files directly in folders, and standard input for "-".
+// readInputs reads what can be applied.
 func readInputs(paths []string, stdin io.Reader) (*inputs, error) {
 	in := &inputs{}
+	return in, in.readAll(paths, stdin)
+}
+
+// readAll reads files, the files directly in folders, and standard input for "-".
+func (in *inputs) readAll(paths []string, stdin io.Reader) error {
 	for _, path := range paths {
 		var err error
 		if path == "-" {
@@ -53,13 +63,13 @@ func readInputs(paths []string, stdin io.Reader) (*inputs, error) {
 			err = in.readPath(path)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if len(in.objects) == 0 {
-		return nil, fmt.Errorf("%s: there is no manifest in %s; in a folder, files that end in .yaml, .yml, .json or .hcl are read", manifest.Invalid, strings.Join(paths, ", "))
+	if len(in.objects)+len(in.foreign) == 0 {
+		return fmt.Errorf("%s: there is no manifest in %s; in a folder, files that end in .yaml, .yml, .json or .hcl are read", manifest.Invalid, strings.Join(paths, ", "))
 	}
-	return in, nil
+	return nil
 }
 
 func (in *inputs) readPath(path string) error {
@@ -98,14 +108,22 @@ func (in *inputs) read(name string, r io.Reader) error {
 		return fmt.Errorf("TOO_LARGE: %s has over %d MiB: split it", name, maxInputSize>>20)
 	}
 	var objects []manifest.Object
+	var foreign []manifest.Foreign
 	if data, err = manifest.Text(data); err == nil {
 		if isHCL(name, data) {
 			return in.readHosts(name, data)
 		}
-		objects, err = manifest.Parse(data)
+		if in.mixed {
+			objects, foreign, err = manifest.ParseMixed(data)
+		} else {
+			objects, err = manifest.Parse(data)
+		}
 	}
 	if refusal, ok := errors.AsType[*manifest.Error](err); ok {
 		return fmt.Errorf("%s: %s", refusal.Code, refusal.Details.At(placeIn(name, refusal.Details.Position)))
+	}
+	for _, object := range foreign {
+		in.foreign = append(in.foreign, kubernetes.Document{Foreign: object, Place: placeIn(name, object.Position)})
 	}
 	for _, object := range objects {
 		in.add(object, placeIn(name, object.Position))

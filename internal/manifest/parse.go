@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -18,6 +16,8 @@ import (
 type document struct {
 	line int
 	data json.RawMessage
+	// itemLines has the line of each element of its field "items".
+	itemLines []int
 }
 
 // Text returns a file's text without its byte order mark, which may also be that of UTF-16.
@@ -31,31 +31,46 @@ func Text(data []byte) ([]byte, error) {
 
 // Parse reads YAML or JSON documents, each a manifest or a list of them. It checks all but their specs.
 func Parse(data []byte) ([]Object, error) {
+	objects, foreign, err := ParseMixed(data)
+	if len(foreign) > 0 {
+		first := foreign[0]
+		refusal := Errorf(Invalid, "", "this is a Kubernetes object (%.80s %.80s): give it to kubectl; Sluice's manifests have apiVersion %s", first.APIVersion, first.Kind, APIVersion)
+		refusal.Details.Position = first.Position
+		return nil, refusal
+	}
+	return objects, err
+}
+
+// ParseMixed is [Parse] for a text that may also hold Kubernetes objects. With an error, it returns those before it.
+func ParseMixed(data []byte) (objects []Object, foreign []Foreign, _ error) {
 	data, err := Text(data)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	documents, err := splitJSON(data)
 	if err != nil {
 		// YAML may open with a bracket too, and may hold JSON between its "---" lines.
 		if documents, err = splitYAML(data); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	var objects []Object
 	for _, d := range documents {
 		for _, item := range unlist(d.data) {
-			at := Position{len(objects) + 1, d.line}
+			at := Position{len(objects) + len(foreign) + 1, d.line}
+			if found, ok := parseForeign(item, at, d.itemLines); ok {
+				foreign = append(foreign, found...)
+				continue
+			}
 			object, err := parseObject(item)
 			if err != nil {
 				err.Details.Position = at
-				return nil, err
+				return nil, foreign, err
 			}
 			object.Position = at
 			objects = append(objects, object)
 		}
 	}
-	return objects, nil
+	return objects, foreign, nil
 }
 
 // splitJSON exists because YAML refuses some JSON, such as surrogate pairs and a stream of values.
@@ -70,8 +85,20 @@ func splitJSON(data []byte) (documents []document, _ error) {
 		}
 		start := int(decoder.InputOffset()) - len(value)
 		line, counted = line+bytes.Count(data[counted:start], []byte("\n")), start
-		documents = append(documents, document{line, value})
+		documents = append(documents, document{line, value, jsonItemLines(value, line)})
 	}
+}
+
+func jsonItemLines(data json.RawMessage, line int) (lines []int) {
+	var list struct{ Items []json.RawMessage }
+	_ = json.Unmarshal(data, &list) // any other value has no items
+	for _, item := range list.Items {
+		before, after, _ := bytes.Cut(data, item)
+		line += bytes.Count(before, []byte("\n"))
+		lines = append(lines, line)
+		data, line = after, line+bytes.Count(item, []byte("\n"))
+	}
+	return lines
 }
 
 // unlist returns the items of an array or a [List], nothing for an empty document, and any other as it is.
@@ -91,20 +118,13 @@ func unlist(data json.RawMessage) (items []json.RawMessage) {
 	return []json.RawMessage{data}
 }
 
-// kubernetesVersion matches "v1", "apps/v1" and "example.io/v1beta1".
-var kubernetesVersion = regexp.MustCompile(`^(v1|[a-z0-9.-]+/v\d+((alpha|beta)\d+)?)$`)
-
 func parseObject(data json.RawMessage) (object Object, _ *Error) {
 	if data[0] != '{' {
 		return object, Errorf(Invalid, "", "a manifest is a mapping with apiVersion, kind, metadata and spec")
 	}
-	// What the object is comes first: the fields of a foreign one are beside the point.
+	// What the object is comes first: the fields of a missing kind are beside the point.
 	_ = json.Unmarshal(data, &object) // the strict pass reports the rest
-	group, _, _ := strings.Cut(object.APIVersion, "/")
-	switch ours := group == "styrmin" || group == "datasance.com" || nearest(group, []string{"sluice"}) != ""; {
-	case !ours && kubernetesVersion.MatchString(object.APIVersion):
-		return object, Errorf(Invalid, "", "this is a Kubernetes object (%.80s %.80s): give it to kubectl; Sluice's manifests have apiVersion %s", object.APIVersion, object.Kind, APIVersion)
-	case slices.Contains(MissingKinds(), object.Kind):
+	if slices.Contains(MissingKinds(), object.Kind) {
 		return object, Missing(object.Kind)
 	}
 	switch err := decodeStrictly(data, "", &object); {

@@ -31,7 +31,7 @@ func decodeStrictly[T any](data json.RawMessage, path string, into *T) *Error {
 // checkFields leaves a value of the wrong type to [json.Unmarshal].
 func checkFields(data json.RawMessage, t reflect.Type, path string) *Error {
 	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[json.RawMessage]():
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
 	case kind == reflect.Pointer:
 		return checkFields(data, t.Elem(), path)
 	case kind == reflect.Slice:
@@ -82,8 +82,10 @@ func checkMembers(data json.RawMessage, t reflect.Type, path string) *Error {
 func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	fields := map[string]reflect.Type{}
 	if t.Kind() == reflect.Struct {
-		for _, field := range reflect.VisibleFields(t) {
-			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+		for field := range t.Fields() {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name == "" && field.Anonymous {
+				maps.Copy(fields, fieldsOf(field.Type))
+			} else if name != "" && name != "-" {
 				fields[name] = field.Type
 			}
 		}

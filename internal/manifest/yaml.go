@@ -2,10 +2,12 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -15,6 +17,7 @@ import (
 const (
 	maxExpanded = 4 * MaxSize
 	maxDepth    = 100
+	maxMerged   = 16
 )
 
 func splitYAML(data []byte) (documents []document, _ error) {
@@ -37,8 +40,51 @@ func splitYAML(data []byte) (documents []document, _ error) {
 			}
 			return nil, Errorf(Invalid, "", "this cannot be read as YAML or JSON: %.200s", fault)
 		}
-		documents = append(documents, document{node.Content[0].Line, bytes.Clone(out.Bytes()[start:])})
+		documents = append(documents, document{node.Content[0].Line, bytes.Clone(out.Bytes()[start:]), yamlItemLines(node.Content[0])})
 	}
+}
+
+func yamlItemLines(node *yaml.Node) (lines []int) {
+	for i := 1; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		if node.Content[i-1].Value == "items" {
+			for _, item := range node.Content[i].Content {
+				lines = append(lines, item.Line)
+			}
+		}
+	}
+	return lines
+}
+
+// merge replaces the "<<" keys of a mapping by the pairs that they stand for, unless it has their keys.
+// Anchors come first in a text, so their own have been replaced by then.
+func merge(mapping *yaml.Node) error {
+	var own, sources []*yaml.Node
+	has := map[string]bool{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		switch key, value := pair[0], pair[1]; {
+		case key.ShortTag() != "!!merge":
+			own, has[key.Value] = append(own, pair...), true
+		case value.Kind == yaml.SequenceNode:
+			sources = append(sources, value.Content...)
+		default:
+			sources = append(sources, value)
+		}
+	}
+	if len(sources) > maxMerged {
+		return fmt.Errorf(`line %d: "<<" takes at most %d mappings`, mapping.Line, maxMerged)
+	}
+	for _, source := range sources {
+		if source = cmp.Or(source.Alias, source); source.Kind != yaml.MappingNode {
+			return fmt.Errorf(`line %d: "<<" takes a mapping, or a list of them`, mapping.Line)
+		}
+		for pair := range slices.Chunk(source.Content, 2) {
+			if !has[pair[0].Value] {
+				own, has[pair[0].Value] = append(own, pair...), true
+			}
+		}
+	}
+	mapping.Content = own
+	return nil
 }
 
 // writeJSON keeps a key that is given twice, for the strict pass to find.
@@ -55,6 +101,9 @@ func writeJSON(out *bytes.Buffer, node *yaml.Node, depth int) error {
 	brackets, mapping := "[]", node.Kind == yaml.MappingNode
 	if mapping {
 		brackets = "{}"
+		if err := merge(node); err != nil {
+			return err
+		}
 	}
 	out.WriteByte(brackets[0])
 	for i, child := range node.Content {
