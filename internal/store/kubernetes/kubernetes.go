@@ -22,6 +22,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 
 	"github.com/sluice/sluice/internal/kubeclient"
 	"github.com/sluice/sluice/internal/store"
@@ -70,17 +71,20 @@ func Open(namespace, kubeconfig string) (store.Store, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Store{
-		connection: connection,
+	s := newStore(core, coordination, namespace)
+	s.connection, s.stop = connection, stop
+	s.tidying.Go(func() { s.tidy(ctx) })
+	return s, nil
+}
+
+func newStore(core, coordination *rest.RESTClient, namespace string) *Store {
+	return &Store{
 		secrets:    resource{core, namespace, "secrets"},
 		leases:     resource{coordination, namespace, "leases"},
 		committing: make(chan struct{}, 1),
 		wrote:      make(chan struct{}, 1),
 		crowded:    make(chan struct{}, 1),
-		stop:       stop,
 	}
-	s.tidying.Go(func() { s.tidy(ctx) })
-	return s, nil
 }
 
 // Close implements [store.Store].
