@@ -36,15 +36,14 @@ func parseForeign(data json.RawMessage, at Position, itemLines []int) (objects [
 	if ours := group == "styrmin" || group == "datasance.com" || nearest(group, []string{"sluice"}) != ""; ours || !kubernetesVersion.MatchString(list.APIVersion) {
 		return nil, false
 	}
-	itemKind, isList := strings.CutSuffix(list.Kind, "List")
-	if !isList || len(list.Items) == 0 {
+	if len(list.Items) == 0 { // as for kubectl, it is the items that make a list
 		return []Foreign{{list.APIVersion, list.Kind, at, data}}, true
 	}
 	for i, item := range list.Items {
 		object := Foreign{Position: Position{at.Document + i, at.Line}, data: item}
 		_ = json.Unmarshal(item, &object)
 		// The API server leaves both out of the items of a list such as IngressList.
-		object.APIVersion, object.Kind = cmp.Or(object.APIVersion, list.APIVersion), cmp.Or(object.Kind, itemKind)
+		object.APIVersion, object.Kind = cmp.Or(object.APIVersion, list.APIVersion), cmp.Or(object.Kind, strings.TrimSuffix(list.Kind, "List"))
 		if i < len(itemLines) {
 			object.Position.Line = itemLines[i]
 		}

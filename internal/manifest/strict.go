@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agext/levenshtein"
 )
+
+// embeddedName matches what encoding/json puts in the path of a field for an embedded struct.
+var embeddedName = regexp.MustCompile(`\b[A-Z]\w*\.`)
 
 // decodeStrictly refuses what encoding/json lets pass: a field that is unknown,
 // in other capitals, or given twice. Path is where data stands in its manifest.
@@ -21,7 +25,7 @@ func decodeStrictly[T any](data json.RawMessage, path string, into *T) *Error {
 	}
 	err := json.Unmarshal(data, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return Errorf(Invalid, join(path, wrong.Field), "it must be %s", describe(wrong.Type))
+		return Errorf(Invalid, join(path, embeddedName.ReplaceAllString(wrong.Field, "")), "it must be %s", describe(wrong.Type))
 	} else if err != nil {
 		return Errorf(Invalid, path, "%v", err)
 	}
