@@ -19,6 +19,8 @@ const (
 	// APIServer is where the API server listens.
 	APIServer = "127.0.0.1:6443"
 	etcdURL   = "http://127.0.0.1:2379"
+	// apiClusterIP is where pods find the API server.
+	apiClusterIP = "10.96.0.1"
 	// startTimeout is generous, because a busy machine takes ten times the usual few seconds.
 	startTimeout = 2 * time.Minute
 )
@@ -39,7 +41,7 @@ func Start(t testing.TB) *Cluster {
 	require.NotEmpty(t, os.Getenv(isolatedVariable), "the suite's TestMain must call testbed.Isolate")
 	c := &Cluster{t: t, dir: t.TempDir()}
 	ca, token := testca.New(t), rand.Text()
-	server := ca.Issue("127.0.0.1")
+	server := ca.Issue("127.0.0.1", apiClusterIP)
 	c.write("ca.pem", ca.PEM)
 	c.write("server.pem", server.PEM)
 	c.write("server.key", server.Key)
@@ -56,9 +58,10 @@ func (c *Cluster) StartAPIServer() {
 	c.t.Helper()
 	c.apiServer = startProcess(c.t, c.dir, "kube-apiserver",
 		"--etcd-servers="+etcdURL,
-		"--bind-address=127.0.0.1",
-		"--advertise-address="+nodeAddress,
+		"--bind-address=0.0.0.0", // pods come to the advertised address
+		"--advertise-address="+NodeAddress,
 		"--service-cluster-ip-range=10.96.0.0/16",
+		"--kubelet-preferred-address-types=InternalIP",
 		"--tls-cert-file=server.pem",
 		"--tls-private-key-file=server.key",
 		"--authorization-mode=RBAC",
@@ -96,13 +99,18 @@ func (c *Cluster) Apply(documents ...string) {
 }
 
 func (c *Cluster) kubectl(input string, args ...string) (string, error) {
+	return c.client(input, "kubectl", append([]string{"--request-timeout=30s"}, args...)...)
+}
+
+// client runs a program that reads a kubeconfig, as the administrator.
+func (c *Cluster) client(input, program string, args ...string) (string, error) {
 	var stderr strings.Builder
-	cmd := exec.CommandContext(c.t.Context(), "kubectl", append([]string{"--request-timeout=30s"}, args...)...)
+	cmd := exec.CommandContext(c.t.Context(), program, args...)
 	cmd.Env = []string{"HOME=" + c.dir, "KUBECONFIG=" + c.admin}
 	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("kubectl %s: %w\n%s", strings.Join(args, " "), err, &stderr)
+		return "", fmt.Errorf("%s %s: %w\n%s", program, strings.Join(args, " "), err, &stderr)
 	}
 	return strings.TrimSpace(string(output)), nil
 }

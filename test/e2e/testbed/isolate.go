@@ -13,9 +13,9 @@ import (
 
 const (
 	isolatedVariable = "SLUICE_TEST_ISOLATED"
-	// nodeAddress makes all of its network local. The API server refuses
-	// loopback addresses, both as its own and in EndpointSlices.
-	nodeAddress = "10.244.0.1"
+	// NodeAddress is the node's, and makes all of its network local. The API server
+	// refuses loopback addresses, both as its own and in EndpointSlices.
+	NodeAddress = "10.244.0.1"
 )
 
 // Isolate runs this program anew in a network of its own, where every address
@@ -32,7 +32,7 @@ func Isolate() error {
 	if err := run("ip", "link", "set", "lo", "up"); err != nil {
 		return err
 	}
-	return run("ip", "address", "add", nodeAddress+"/16", "dev", "lo")
+	return run("ip", "address", "add", NodeAddress+"/16", "dev", "lo")
 }
 
 func reenter() error {
