@@ -3,6 +3,7 @@
 package blocks
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 
@@ -29,7 +30,7 @@ type Env struct {
 	// Name says where the block is written, for logs.
 	Name      string
 	Log       *slog.Logger
-	Budgets   *Budgets
+	Budgets   *Budgets // nil has nothing to give
 	Upstreams *upstream.Registry
 	// CookieKey returns the current secret from which keys for cookies are derived.
 	CookieKey func() []byte
@@ -41,6 +42,7 @@ type Env struct {
 
 // New makes a block from valid settings. It does not wait for the network. Calls must not overlap.
 func New(settings route.BlockSettings, env Env) (Block, error) {
+	env.Budgets = cmp.Or(env.Budgets, &Budgets{})
 	if env.Tenant {
 		env.Budgets = env.Budgets.shareOf(env.Namespace)
 	}

@@ -76,7 +76,7 @@ func New(interval time.Duration, burst int, budget Budget) *Limiter {
 func (l *Limiter) Take(key uint64, now time.Duration, shares int) (wait time.Duration) {
 	interval := l.interval
 	if shares > 1 {
-		interval *= min(time.Duration(shares), maxInterval/interval)
+		interval *= time.Duration(min(int64(shares), int64(maxInterval/interval)))
 	}
 	// slack is how far a bucket may be from full, and still hold a token.
 	slack := max(l.refill-interval, 0)
