@@ -34,11 +34,9 @@ func (s *Source) LastContact() time.Time { return s.mirror.Health().LastContact 
 func (s *Source) Run(ctx context.Context, sink sources.Sink) error {
 	changed, stop := s.mirror.Subscribe()
 	defer stop()
-	var retry <-chan time.Time
 	for {
 		select {
 		case <-changed:
-		case <-retry:
 		case <-ctx.Done():
 			return nil
 		}
@@ -46,13 +44,8 @@ func (s *Source) Run(ctx context.Context, sink sources.Sink) error {
 		if !health.Synced {
 			continue
 		}
-		state := s.hosts.translate(documents)
-		state.Revision = uint64(health.Head.Revision)
-		if state.Degraded = health.Err != nil; state.Degraded {
-			state.Problems = append(state.Problems, route.Problem{Origin: "store", Message: "the last known hosts stay in use: " + health.Err.Error()})
-		}
-		if retry = nil; sink.Publish(state) != nil {
-			retry = time.After(time.Second)
-		}
+		change := s.hosts.translate(documents, health.Err)
+		change.Revision = uint64(health.Head.Revision)
+		sink.Amend(change)
 	}
 }

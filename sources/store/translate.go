@@ -19,23 +19,39 @@ import (
 type translator struct {
 	letsEncrypt *config.LetsEncrypt
 	parsed      map[string]*parsed
+	// troubled has the origins that the last change gave problems.
+	troubled []string
 }
 
 type parsed struct {
 	data  []byte
 	state route.State // of one host
+	// sent is the host as it was last sent, without the aliases that others have.
+	sent *route.Host
 }
 
-// translate takes documents in the order of their names.
-func (t *translator) translate(documents []store.Document) route.State {
-	state := route.State{Backends: make(map[route.BackendID]*route.Backend, len(documents))}
+// translate takes all documents in the order of their names, and returns what has changed since the last call.
+func (t *translator) translate(documents []store.Document, storeErr error) route.Change {
+	change := route.Change{Hosts: map[string]*route.Host{}, Backends: map[route.BackendID]*route.Backend{}, Problems: map[string][]route.Problem{}}
+	before := t.parsed
 	known := t.parseChanged(documents)
+	for name, old := range before {
+		if known[name] != old {
+			change.Hosts[name] = nil
+			for id := range old.state.Backends {
+				change.Backends[id] = nil
+			}
+		}
+	}
+	var problems []route.Problem
 	aliases := map[string]string{}
 	for _, d := range documents {
-		own := known[d.Name].state
-		maps.Copy(state.Backends, own.Backends)
-		state.Problems = append(state.Problems, own.Problems...)
-		host := own.Hosts[0]
+		own := known[d.Name]
+		if own.sent == nil {
+			maps.Copy(change.Backends, own.state.Backends)
+		}
+		problems = append(problems, own.state.Problems...)
+		host := own.state.Hosts[0]
 		for _, alias := range host.Aliases {
 			owner, taken := aliases[alias]
 			if known[alias] != nil {
@@ -46,14 +62,30 @@ func (t *translator) translate(documents []store.Document) route.State {
 				continue
 			}
 			host = withoutAlias(host, alias)
-			state.Problems = append(state.Problems, route.Problem{
+			problems = append(problems, route.Problem{
 				Origin:  host.Origin,
 				Message: fmt.Sprintf("the alias %q belongs to the stored host %q: remove it from one of them", alias, owner),
 			})
 		}
-		state.Hosts = append(state.Hosts, host)
+		if host != own.sent {
+			change.Hosts[d.Name], own.sent = host, host
+		}
 	}
-	return state
+	if change.Degraded = storeErr != nil; change.Degraded {
+		problems = append(problems, route.Problem{Origin: "store", Message: "the last known hosts stay in use: " + storeErr.Error()})
+	}
+	t.replaceProblems(change.Problems, problems)
+	return change
+}
+
+func (t *translator) replaceProblems(byOrigin map[string][]route.Problem, problems []route.Problem) {
+	for _, origin := range t.troubled {
+		byOrigin[origin] = nil
+	}
+	t.troubled = nil
+	for _, problem := range problems {
+		byOrigin[problem.Origin], t.troubled = append(byOrigin[problem.Origin], problem), append(t.troubled, problem.Origin)
+	}
 }
 
 // parseChanged returns every document parsed. The first call, which readiness waits for, uses all cores; later ones leave them to the traffic.
@@ -93,6 +125,10 @@ func withoutAlias(host *route.Host, alias string) *route.Host {
 func (t *translator) parse(d store.Document) route.State {
 	origin := "stored host " + d.Name
 	stored, err := replica.Hosts().Decode(d)
+	// Hosts are sent by name, so two documents must not come to the same one.
+	if name, nameErr := route.ParseHostName(d.Name); nameErr == nil && name != d.Name {
+		err = fmt.Errorf("its name must be written %q: store it under that name", name)
+	}
 	if err == nil {
 		var state route.State
 		if state, err = config.ParseHost(d.Name, stored.Text, config.Untrusted{Source: route.Store, Origin: origin, LetsEncrypt: t.letsEncrypt}); err == nil {
