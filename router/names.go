@@ -18,7 +18,7 @@ type names[T any] struct {
 	shards [shardCount]shard[T]
 }
 
-// shard is probed linearly. Its length is zero or a power of two, and at most half of it is used.
+// shard is probed linearly. Its length is zero or a power of two, and less than two thirds of it are used.
 type shard[T any] []slot[T]
 
 // slot is free if its value is nil.
@@ -76,7 +76,7 @@ func (s shard[T]) with(changes []slot[T]) shard[T] {
 			size++
 		}
 	}
-	next := make(shard[T], 1<<bits.Len(2*size-1))
+	next := make(shard[T], 1<<bits.Len(size+size/2))
 	for _, old := range s {
 		if kept(old) {
 			next.insert(old)

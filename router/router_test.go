@@ -156,12 +156,13 @@ func TestClaimsGiveANameToOneSourceInAnyOrder(t *testing.T) {
 // BenchmarkLookup finds a host and then a location, for names in random order.
 func BenchmarkLookup(b *testing.B) {
 	const count = 10_000
-	var hosts router.Hosts[router.Locations[string]]
+	all := map[string]*router.Locations[string]{}
 	names := make([][]byte, count)
 	for i := range names {
 		names[i] = fmt.Appendf(nil, "app-%d.example.com", i)
-		hosts = hosts.With(map[string]*router.Locations[string]{string(names[i]): locations(b, "/", "/api", "/static/*")})
+		all[string(names[i])] = locations(b, "/", "/api", "/static/*")
 	}
+	hosts := new(router.Hosts[router.Locations[string]]).With(all)
 	rand.New(rand.NewPCG(1, 2)).Shuffle(count, func(i, j int) { names[i], names[j] = names[j], names[i] })
 	r := &exchange.Request{Path: []byte("/api/users/42")}
 	for i := 0; b.Loop(); i++ {

@@ -27,9 +27,15 @@ type Registry struct {
 
 	mu        sync.Mutex
 	backends  map[route.BackendID]*backend
-	endpoints map[endpointKey]*endpoint
+	endpoints map[place][]*endpoint
 	names     map[string]*name
 }
+
+// place is the part of an [endpointKey] that nearly always tells endpoints apart.
+// The whole of it would be a large copy for each pod of a cluster.
+type place struct{ address, authority string }
+
+func placeOf(key *endpointKey) place { return place{key.address, key.authority} }
 
 // NewRegistry returns an empty registry.
 func NewRegistry(log *slog.Logger, adminListeners func() []netip.AddrPort) *Registry {
@@ -39,7 +45,7 @@ func NewRegistry(log *slog.Logger, adminListeners func() []netip.AddrPort) *Regi
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 		},
 		backends:  map[route.BackendID]*backend{},
-		endpoints: map[endpointKey]*endpoint{},
+		endpoints: map[place][]*endpoint{},
 		names:     map[string]*name{},
 	}
 }
@@ -156,14 +162,31 @@ func (r *Registry) refresh(b *backend) {
 	r.dropMembers(old)
 }
 
-func (r *Registry) newMember(b *backend, key memberKey) *member {
-	e := r.endpoints[key.endpoint]
-	if e == nil {
-		e = newEndpoint(key.endpoint, r.Guard(key.endpoint.tenant))
-		r.endpoints[key.endpoint] = e
+// useEndpoint counts one more user of an endpoint, which it makes if there is none.
+func (r *Registry) useEndpoint(key endpointKey) *endpoint {
+	at := placeOf(&key)
+	i := slices.IndexFunc(r.endpoints[at], func(e *endpoint) bool { return e.endpointKey == key })
+	if i < 0 {
+		i, r.endpoints[at] = len(r.endpoints[at]), append(r.endpoints[at], newEndpoint(key, r.Guard(key.tenant)))
 	}
+	e := r.endpoints[at][i]
 	e.users++
-	m := &member{endpoint: e}
+	return e
+}
+
+func (r *Registry) releaseEndpoint(e *endpoint) {
+	if e.users--; e.users > 0 {
+		return
+	}
+	e.transport.close()
+	at := placeOf(&e.endpointKey)
+	if r.endpoints[at] = slices.DeleteFunc(r.endpoints[at], func(other *endpoint) bool { return other == e }); len(r.endpoints[at]) == 0 {
+		delete(r.endpoints, at)
+	}
+}
+
+func (r *Registry) newMember(b *backend, key memberKey) *member {
+	m := &member{endpoint: r.useEndpoint(key.endpoint)}
 	if key.check != (route.HealthCheck{}) {
 		var ctx context.Context
 		ctx, m.stopCheck = context.WithCancel(context.Background())
@@ -173,13 +196,10 @@ func (r *Registry) newMember(b *backend, key memberKey) *member {
 }
 
 func (r *Registry) dropMembers(members map[memberKey]*member) {
-	for key, m := range members {
+	for _, m := range members {
 		if m.stopCheck != nil {
 			m.stopCheck()
 		}
-		if m.endpoint.users--; m.endpoint.users == 0 {
-			m.endpoint.transport.close()
-			delete(r.endpoints, key.endpoint)
-		}
+		r.releaseEndpoint(m.endpoint)
 	}
 }
