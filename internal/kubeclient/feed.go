@@ -23,19 +23,50 @@ const (
 	lastRetry  = 3 * time.Second
 )
 
+// A list costs the server more, so the wait before another doubles between these, until one has lasted.
+const (
+	firstRelist = 800 * time.Millisecond
+	lastRelist  = 30 * time.Second
+	lasting     = 2 * time.Minute
+)
+
 var errNoAnswer = errors.New("the connection timed out or was closed")
 
-// feed lists and watches one resource for an informer, and knows why it cannot.
+// feed lists and watches one resource for a reflector, and knows why it cannot.
 //
-// It waits out an outage itself. An informer would keep that to itself, back off
+// It waits out an outage itself. A reflector would keep that to itself, back off
 // for up to a minute, and in part of that time not even stop when told to.
 type feed struct {
 	Query
 
+	kind   message
+	strip  func(runtime.Object)
 	notify func()
 
 	mu      sync.Mutex
 	failure string
+}
+
+// fill keeps a store current until ctx ends.
+func (f *feed) fill(ctx context.Context, store cache.ReflectorStore) {
+	source := &cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}
+	reflector := cache.NewReflectorWithOptions(source, f.Kind, store, cache.ReflectorOptions{Name: f.String()})
+	for delay := firstRelist; ; delay = min(2*delay, lastRelist) {
+		started := time.Now()
+		err := reflector.ListAndWatchWithContext(ctx)
+		// An expired resource version is the server's ordinary way to ask for a new list.
+		if err != nil && ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+			f.setFailure(f.explain(err))
+		}
+		if time.Since(started) > lasting {
+			delay = firstRelist
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait.Jitter(delay, 1)):
+		}
+	}
 }
 
 func (f *feed) request(options metav1.ListOptions) *rest.Request {
@@ -44,8 +75,13 @@ func (f *feed) request(options metav1.ListOptions) *rest.Request {
 }
 
 func (f *feed) list(ctx context.Context, options metav1.ListOptions) (list runtime.Object, err error) {
-	err = f.persist(ctx, func() (err error) {
-		list, err = f.request(options).Do(ctx).Get()
+	err = f.persist(ctx, func() error {
+		body, err := f.request(options).Stream(ctx)
+		if err != nil {
+			return err
+		}
+		defer body.Close()
+		list, err = readList(body, f.kind, f.strip)
 		return err
 	})
 	return list, err
@@ -64,7 +100,7 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (events wa
 	return events, err
 }
 
-// persist repeats a request until it is answered, unless the informer must change it first.
+// persist repeats a request until it is answered, unless the reflector must change it first.
 func (f *feed) persist(ctx context.Context, send func() error) error {
 	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
 		err := send()
@@ -84,14 +120,6 @@ func (f *feed) persist(ctx context.Context, send func() error) error {
 			return ctx.Err()
 		case <-time.After(wait.Jitter(max(delay, time.Duration(retryAfter)*time.Second), 0.5)):
 		}
-	}
-}
-
-// gaveUp hears of the errors after which the informer starts over.
-func (f *feed) gaveUp(ctx context.Context, _ *cache.Reflector, err error) {
-	// An expired resource version is the server's ordinary way to ask for a new list.
-	if ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-		f.setFailure(f.explain(err))
 	}
 }
 

@@ -2,7 +2,8 @@ package kubeclient
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -38,18 +39,11 @@ type Update struct {
 // Mirror is a copy of the objects that some queries select. While the API server
 // is away, it keeps the last ones. The objects that it hands out must not be changed.
 type Mirror struct {
-	informers []informer
-	changed   chan struct{}
+	shelves []*shelf
+	changed chan struct{}
 
 	mu      sync.Mutex
 	touched map[objectKey]Object
-}
-
-type informer struct {
-	cache.SharedInformer
-	feed *feed
-	// delivered is done once the first list has reached touched.
-	delivered cache.DoneChecker
 }
 
 type objectKey struct {
@@ -60,45 +54,17 @@ type objectKey struct {
 // NewMirror sends no request yet. Strip, if not nil, removes in place what the caller never reads.
 func NewMirror(strip func(runtime.Object), queries ...Query) (*Mirror, error) {
 	m := &Mirror{changed: make(chan struct{}, 1), touched: map[objectKey]Object{}}
+	if strip == nil {
+		strip = func(runtime.Object) {}
+	}
 	for _, query := range queries {
-		if err := m.follow(query, strip); err != nil {
-			return nil, err
+		kind, ok := query.Kind.(message)
+		if !ok {
+			return nil, fmt.Errorf("%s cannot be mirrored: %T has no protobuf encoding", query.Resource, query.Kind)
 		}
+		m.shelves = append(m.shelves, &shelf{mirror: m, feed: &feed{Query: query, kind: kind, strip: strip, notify: m.notify}})
 	}
 	return m, nil
-}
-
-func (m *Mirror) follow(query Query, strip func(runtime.Object)) error {
-	feed := &feed{Query: query, notify: m.notify}
-	shared := cache.NewSharedInformer(&cache.ListWatch{ListWithContextFunc: feed.list, WatchFuncWithContext: feed.watch}, query.Kind, 0)
-	touch := func(item any) { m.touch(query.Resource, item) }
-	handler, err := shared.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    touch,
-		UpdateFunc: func(_, item any) { touch(item) },
-		DeleteFunc: touch,
-	})
-	if err != nil {
-		return err
-	}
-	m.informers = append(m.informers, informer{shared, feed, handler.HasSyncedChecker()})
-	return errors.Join(shared.SetWatchErrorHandlerWithContext(feed.gaveUp), shared.SetTransform(func(item any) (any, error) {
-		if object, ok := item.(runtime.Object); ok && strip != nil {
-			strip(object)
-		}
-		return item, nil
-	}))
-}
-
-func (m *Mirror) touch(resource string, item any) {
-	if missed, ok := item.(cache.DeletedFinalStateUnknown); ok {
-		item = missed.Obj
-	}
-	if object, ok := item.(Object); ok {
-		m.mu.Lock()
-		m.touched[objectKey{resource, cache.MetaObjectToName(object)}] = object
-		m.mu.Unlock()
-		m.notify()
-	}
 }
 
 // Run keeps the mirror current until ctx ends.
@@ -106,14 +72,8 @@ func (m *Mirror) Run(ctx context.Context) {
 	// client-go abandons a list when ctx ends, so that list must not read the process's logger.
 	ctx = klog.NewContext(ctx, klog.Background())
 	var group sync.WaitGroup
-	for _, informer := range m.informers {
-		group.Go(func() { informer.RunWithContext(ctx) })
-		group.Go(func() {
-			// An empty list causes no event, yet it may be the last that was missing.
-			if cache.WaitFor(ctx, "", informer.delivered) {
-				m.notify()
-			}
-		})
+	for _, shelf := range m.shelves {
+		group.Go(func() { shelf.feed.fill(ctx, shelf) })
 	}
 	group.Wait()
 }
@@ -131,9 +91,14 @@ func (m *Mirror) notify() {
 
 // Pending names the resources that have not been listed yet.
 func (m *Mirror) Pending() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	var pending []string
-	for _, informer := range m.informers {
-		if name := informer.feed.String(); !cache.IsDone(informer.delivered) && !slices.Contains(pending, name) {
+	for _, shelf := range m.shelves {
+		if shelf.objects != nil {
+			continue
+		}
+		if name := shelf.feed.String(); !slices.Contains(pending, name) {
 			pending = append(pending, name)
 		}
 	}
@@ -144,8 +109,8 @@ func (m *Mirror) Pending() []string {
 // starts with the API server, and gives a remedy.
 func (m *Mirror) Failures() []string {
 	var failures []string
-	for _, informer := range m.informers {
-		if failure := informer.feed.lastFailure(); failure != "" {
+	for _, shelf := range m.shelves {
+		if failure := shelf.feed.lastFailure(); failure != "" {
 			failures = append(failures, failure)
 		}
 	}
@@ -156,14 +121,14 @@ func (m *Mirror) Failures() []string {
 // Take returns one update for each object that has changed since the last call, in no order.
 func (m *Mirror) Take() []Update {
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	touched := m.touched
 	m.touched = map[objectKey]Object{}
-	m.mu.Unlock()
 
 	updates := make([]Update, 0, len(touched))
 	for key, last := range touched {
 		// An object that has left one query may still be in another.
-		if object := m.Get(key.resource, key.name.Namespace, key.name.Name); object != nil {
+		if object := m.find(key); object != nil {
 			updates = append(updates, Update{Object: object})
 		} else {
 			updates = append(updates, Update{Object: last, Gone: true})
@@ -174,11 +139,16 @@ func (m *Mirror) Take() []Update {
 
 // Get returns an object, or nil.
 func (m *Mirror) Get(resource, namespace, name string) Object {
-	key := cache.NewObjectName(namespace, name).String()
-	for _, informer := range m.informers {
-		if f := informer.feed; f.Resource == resource && (f.Namespace == metav1.NamespaceAll || f.Namespace == namespace) {
-			if item, ok, _ := informer.GetStore().GetByKey(key); ok {
-				return item.(Object)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.find(objectKey{resource, cache.NewObjectName(namespace, name)})
+}
+
+func (m *Mirror) find(key objectKey) Object {
+	for _, shelf := range m.shelves {
+		if f := shelf.feed; f.Resource == key.resource && (f.Namespace == metav1.NamespaceAll || f.Namespace == key.name.Namespace) {
+			if object, ok := shelf.objects[key.name]; ok {
+				return object
 			}
 		}
 	}
@@ -187,11 +157,11 @@ func (m *Mirror) Get(resource, namespace, name string) Object {
 
 // Objects returns all objects, each once for every query that selects it.
 func (m *Mirror) Objects() []Object {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	var objects []Object
-	for _, informer := range m.informers {
-		for _, item := range informer.GetStore().List() {
-			objects = append(objects, item.(Object))
-		}
+	for _, shelf := range m.shelves {
+		objects = slices.AppendSeq(objects, maps.Values(shelf.objects))
 	}
 	return objects
 }
