@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice/sluice/test/bench/internal/cputime"
 )
 
 const (
@@ -141,7 +143,7 @@ func (results samples) add(comparison, name string, got sample) {
 }
 
 func (tb *testbed) measure(ctx context.Context, proxy *server, w workload, d time.Duration) (sample, error) {
-	before, err := groupCPU(proxy.pid)
+	before, err := cputime.Group(proxy.pid)
 	if err != nil {
 		return sample{}, err
 	}
@@ -155,7 +157,7 @@ func (tb *testbed) measure(ctx context.Context, proxy *server, w workload, d tim
 		return sample{}, err
 	}
 	proxy.pace, proxy.served = requestsPerSecond().of(got), proxy.served+got.requests
-	after, err := groupCPU(proxy.pid)
+	after, err := cputime.Group(proxy.pid)
 	if err != nil {
 		return sample{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,18 +19,22 @@ const (
 	allocsPerOp = "allocs/op"
 )
 
-// The units of a benchmark that times writes.
+func benchmemUnits() []string { return []string{nsPerOp, bytesPerOp, allocsPerOp} }
+
+// The units of the benchmarks that time writes.
 const (
 	medianMillis = "median-ms"
 	maxMillis    = "max-ms"
-)
 
-func (b goBenchmark) units() []string {
-	if b.writes > 0 {
-		return []string{medianMillis, maxMillis}
-	}
-	return []string{nsPerOp, bytesPerOp, allocsPerOp}
-}
+	roundsRun    = "rounds"
+	routeMillis  = "route-ms"
+	podMillis    = "pod-ms"
+	writeMillis  = "write-ms"
+	cpuPerChange = "CPU-ms/change"
+	readySeconds = "ready-s"
+	residentMiB  = "resident-MiB"
+	peakMiB      = "peak-MiB"
+)
 
 // goResult holds the figures of a benchmark or sub-benchmark by unit, one for each round.
 type goResult struct {
@@ -40,14 +45,14 @@ type goResult struct {
 func (tb *testbed) runGoBenchmark(ctx context.Context, b goBenchmark, rounds int) ([]goResult, error) {
 	log.Printf("running %s in %s", b.name, b.pkg)
 	flags := []string{"-benchmem", fmt.Sprintf("-count=%d", rounds), fmt.Sprintf("-exec=taskset -c %d", tb.proxyCore)}
-	if b.writes > 0 {
-		flags = []string{"-tags=e2e", fmt.Sprintf("-benchtime=%dx", b.writes)}
+	if b.iterations > 0 {
+		flags = []string{"-tags=e2e", fmt.Sprintf("-benchtime=%dx", b.iterations)}
 	}
 	output, err := tb.goTool(ctx, slices.Concat([]string{"test", "-run=^$", "-bench=^" + b.name + "$"}, flags, []string{b.pkg})...)
 	if err != nil {
 		return nil, err
 	}
-	return parseGoBenchmarks(b.units(), output)
+	return parseGoBenchmarks(b.units, output)
 }
 
 // parseGoBenchmarks reads lines of a name, a count, and pairs of a figure and its unit.
@@ -59,9 +64,11 @@ func parseGoBenchmarks(units []string, output string) ([]goResult, error) {
 		if !strings.HasPrefix(line, "Benchmark") || len(fields) == 1 {
 			continue
 		}
-		at := slices.IndexFunc(results, func(r goResult) bool { return r.name == fields[0] })
+		// On several cores, their number is added to the name.
+		name := regexp.MustCompile(`-\d+$`).ReplaceAllString(fields[0], "")
+		at := slices.IndexFunc(results, func(r goResult) bool { return r.name == name })
 		if at < 0 {
-			at, results = len(results), append(results, goResult{fields[0], map[string][]float64{}})
+			at, results = len(results), append(results, goResult{name, map[string][]float64{}})
 		}
 		for _, unit := range units {
 			figure, err := strconv.ParseFloat(fields[max(slices.Index(fields, unit)-1, 0)], 64)

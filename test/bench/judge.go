@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -130,15 +131,23 @@ func (t ratioTarget) judge(comparison string, results samples) verdict {
 	return v
 }
 
-func (b goBenchmark) judge(results []goResult) verdict {
-	var worst float64
-	for _, r := range results {
-		worst = max(worst, median(r.figures[b.unit]))
+// judge counts a sub-benchmark that gave no result as a miss.
+func (t goTarget) judge(benchmark string, results []goResult) verdict {
+	figureOf := func(sub string) float64 {
+		var figures []float64
+		for _, r := range results {
+			if sub == "" || r.name == benchmark+"/"+sub {
+				figures = append(figures, median(r.figures[t.unit]))
+			}
+		}
+		if len(figures) == 0 {
+			return math.NaN()
+		}
+		return slices.Max(figures)
 	}
-	return verdict{
-		subject:  b.name + ", worst case",
-		target:   fmt.Sprintf("%s %s", b.bound, b.unit),
-		measured: fmt.Sprintf("%.6g %s", worst, b.unit),
-		outcome:  b.bound.judge(worst),
+	subject, figure, unit := benchmark+", "+cmp.Or(t.of, "worst case"), figureOf(t.of), " "+t.unit
+	if t.to != "" {
+		subject, figure, unit = fmt.Sprintf("%s ÷ %s, %s", subject, t.to, t.unit), figure/figureOf(t.to), "×"
 	}
+	return verdict{subject: subject, target: t.bound.String() + unit, measured: fmt.Sprintf("%.4g%s", figure, unit), outcome: t.bound.judge(figure)}
 }

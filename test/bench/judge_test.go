@@ -62,11 +62,23 @@ func TestRatiosAreTakenWithinRounds(t *testing.T) {
 }
 
 func TestWorstSubBenchmarkDecides(t *testing.T) {
-	b := goBenchmark{name: "BenchmarkLookup", unit: nsPerOp, bound: bound{under, 300}}
+	b := goTarget{unit: nsPerOp, bound: bound{under, 300}}
 	fast := goResult{"exact", map[string][]float64{nsPerOp: {90, 900, 80}}}
 	slow := goResult{"wildcard", map[string][]float64{nsPerOp: {310, 290, 320}}}
-	assert.Equal(t, met, b.judge([]goResult{fast}).outcome)
-	assert.Equal(t, verdict{"BenchmarkLookup, worst case", "under 300 ns/op", "310 ns/op", missed}, b.judge([]goResult{slow, fast}))
+	assert.Equal(t, met, b.judge("BenchmarkLookup", []goResult{fast}).outcome)
+	assert.Equal(t, verdict{"BenchmarkLookup, worst case", "under 300 ns/op", "310 ns/op", missed}, b.judge("BenchmarkLookup", []goResult{slow, fast}))
+}
+
+func TestTargetsOfNamedSubBenchmarks(t *testing.T) {
+	result := func(name string, figure float64) goResult {
+		return goResult{"B/" + name, map[string][]float64{"ms": {figure}}}
+	}
+	results := []goResult{result("small", 2), result("large", 4), result("peer", 900)}
+	assert.Equal(t, verdict{"B, large", "at most 25 ms", "4 ms", met}, goTarget{of: "large", unit: "ms", bound: bound{atMost, 25}}.judge("B", results))
+
+	growth := goTarget{of: "large", to: "small", unit: "ms", bound: bound{atMost, 1.5}}
+	assert.Equal(t, verdict{"B, large ÷ small, ms", "at most 1.5×", "2×", missed}, growth.judge("B", results))
+	assert.Equal(t, missed, growth.judge("B", results[:1]).outcome, "a result is absent")
 }
 
 func TestComparisonTable(t *testing.T) {

@@ -82,7 +82,9 @@ func run(ctx context.Context, p plan, s schedule) error {
 			return fmt.Errorf("%s in %s: %w", b.name, b.pkg, err)
 		}
 		fmt.Print(goSection(b, results))
-		verdicts = append(verdicts, b.judge(results))
+		for _, t := range b.targets {
+			verdicts = append(verdicts, t.judge(b.name, results))
+		}
 	}
 	for _, c := range p.comparisons {
 		results, err := bed.compare(ctx, c, s)

@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -64,10 +63,10 @@ func TestH2loadResult(t *testing.T) {
 }
 
 func TestGoBenchmarkResults(t *testing.T) {
-	got, err := parseGoBenchmarks(goBenchmark{}.units(), `goos: linux
+	got, err := parseGoBenchmarks(benchmemUnits(), `goos: linux
 BenchmarkProxy/plain   	  100	 21000 ns/op	 48.7 MB/s	  0 B/op	 0 allocs/op
 BenchmarkProxy/plain   	  100	 23000 ns/op	 44.5 MB/s	  1 B/op	 0 allocs/op
-BenchmarkProxy/tls     	  100	 80.5 ns/op	 16 B/op	 2 allocs/op
+BenchmarkProxy/tls-2   	  100	 80.5 ns/op	 16 B/op	 2 allocs/op
 PASS
 `)
 	require.NoError(t, err)
@@ -76,22 +75,10 @@ PASS
 		{"BenchmarkProxy/tls", map[string][]float64{nsPerOp: {80.5}, bytesPerOp: {16}, allocsPerOp: {2}}},
 	}, got)
 
-	_, err = parseGoBenchmarks(goBenchmark{}.units(), "PASS\nok  \trouter\t0.1s\n")
+	_, err = parseGoBenchmarks(benchmemUnits(), "PASS\nok  \trouter\t0.1s\n")
 	assert.ErrorContains(t, err, "no benchmark ran")
-	_, err = parseGoBenchmarks(goBenchmark{}.units(), "BenchmarkProxy \tINFO listening\n 100\t 80 ns/op\t 16 B/op\t 2 allocs/op\n")
+	_, err = parseGoBenchmarks(benchmemUnits(), "BenchmarkProxy \tINFO listening\n 100\t 80 ns/op\t 16 B/op\t 2 allocs/op\n")
 	assert.ErrorContains(t, err, "no ns/op")
-}
-
-func TestGroupCPUTime(t *testing.T) {
-	var usage syscall.Rusage
-	require.NoError(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	cpu, err := groupCPU(syscall.Getpgrp())
-	require.NoError(t, err)
-	assert.GreaterOrEqual(t, cpu, time.Duration(usage.Utime.Nano()+usage.Stime.Nano()))
-
-	cpu, err = groupCPU(-1)
-	require.NoError(t, err)
-	assert.Zero(t, cpu)
 }
 
 func TestVersion(t *testing.T) {

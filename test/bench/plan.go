@@ -2,7 +2,12 @@
 
 package main
 
+import _ "embed"
+
 // This file is the benchmark as data. The files that it names are in templates/.
+
+//go:embed ingresses/method.md
+var ingressesMethod string
 
 // program is a server and the way to start it.
 type program struct {
@@ -60,11 +65,22 @@ type ratioTarget struct {
 // goBenchmark is a benchmark in a Go package.
 type goBenchmark struct {
 	name, pkg string
-	// The worst sub-benchmark must keep the figure in this unit within bound.
-	unit  string
-	bound bound
-	// writes, if set, marks one that starts servers of its own, and times that many writes, once.
-	writes int
+	// method opens its section of the report, and units are the columns.
+	method  string
+	units   []string
+	targets []goTarget
+	// iterations, if set, marks one that starts servers of its own, and loops that many times, once.
+	iterations int
+	// peers are the other proxies that it runs.
+	peers []program
+}
+
+// goTarget bounds a figure of a Go benchmark.
+type goTarget struct {
+	// of names a sub-benchmark, or is empty for the worst. If to names one too, their ratio is bounded.
+	of, to string
+	unit   string
+	bound  bound
 }
 
 // plan is what one run measures.
@@ -102,9 +118,10 @@ func fullPlan() plan {
 	}
 	return plan{
 		goBenchmarks: []goBenchmark{
-			{name: "BenchmarkLookup", pkg: "./router", unit: nsPerOp, bound: bound{under, 300}},
-			{name: "BenchmarkProxy", pkg: "./proxy", unit: allocsPerOp, bound: bound{atMost, 0}},
-			{name: "BenchmarkReplication", pkg: "./test/bench/replication", unit: medianMillis, bound: bound{atMost, 100}, writes: 31},
+			onOneCore("BenchmarkLookup", "./router", goTarget{unit: nsPerOp, bound: bound{under, 300}}),
+			onOneCore("BenchmarkProxy", "./proxy", goTarget{unit: allocsPerOp, bound: bound{atMost, 0}}),
+			replication(),
+			ingresses(traefik.program),
 		},
 		comparisons: append([]comparison{
 			{name: "HTTP/1.1 plain", workload: workload{connections: 64, replySize: 1024}, contenders: all, targets: http1Targets},
@@ -112,6 +129,36 @@ func fullPlan() plan {
 			{name: "HTTP/2 TLS", workload: workload{tls: true, http2: true, connections: 8, streams: 8, replySize: 1024}, contenders: all},
 			tcpComparison(sluice.program, haproxy.program),
 		}, overheads(sluice)...),
+	}
+}
+
+func onOneCore(name, pkg string, targets ...goTarget) goBenchmark {
+	return goBenchmark{name: name, pkg: pkg, method: "In `" + pkg + "`, on one core.", units: benchmemUnits(), targets: targets}
+}
+
+func replication() goBenchmark {
+	return goBenchmark{
+		name: "BenchmarkReplication", pkg: "./test/bench/replication", iterations: 31,
+		method:  "The time from sending a host to one replica until another serves it, over 31 writes. Both replicas and the store share all cores.",
+		units:   []string{medianMillis, maxMillis},
+		targets: []goTarget{{unit: medianMillis, bound: bound{atMost, 100}}},
+	}
+}
+
+func ingresses(traefik program) goBenchmark {
+	const small, large = "500/Sluice", "5000/Sluice"
+	return goBenchmark{
+		name: "BenchmarkIngresses", pkg: "./test/bench/ingresses", iterations: 31, peers: []program{traefik},
+		method: ingressesMethod,
+		units:  []string{routeMillis, podMillis, writeMillis, cpuPerChange, readySeconds, residentMiB, peakMiB, roundsRun},
+		targets: []goTarget{
+			{of: large, unit: routeMillis, bound: bound{atMost, 25}},
+			{of: large, unit: podMillis, bound: bound{atMost, 25}},
+			{of: large, unit: readySeconds, bound: bound{atMost, 5}},
+			{of: large, unit: residentMiB, bound: bound{atMost, 150}},
+			// Work that grew with the cluster would make this 10.
+			{of: large, to: small, unit: cpuPerChange, bound: bound{atMost, 1.5}},
+		},
 	}
 }
 

@@ -68,20 +68,15 @@ func (w workload) String() string {
 }
 
 func goSection(b goBenchmark, results []goResult) string {
-	units, text := b.units(), fmt.Sprintf("In `%s`, on one core.", b.pkg)
-	if b.writes > 0 {
-		text = fmt.Sprintf("The time from sending a host to one replica until another serves it, over %d writes. "+
-			"Both replicas and the store share all cores.", b.writes)
-	}
 	var rows [][]string
 	for _, r := range results {
 		row := []string{r.name}
-		for _, unit := range units {
+		for _, unit := range b.units {
 			row = append(row, fmt.Sprintf("%.6g", median(r.figures[unit])))
 		}
 		rows = append(rows, row)
 	}
-	return section(b.name, text, append([]string{"Case"}, units...), rows)
+	return section(b.name, strings.TrimSpace(b.method), append([]string{"Case"}, b.units...), rows)
 }
 
 func targetSection(verdicts []verdict) string {

@@ -127,6 +127,9 @@ func (tb *testbed) describe(ctx context.Context, p plan) ([][]string, error) {
 	for _, c := range p.contenders() {
 		programs = append(programs, c.program)
 	}
+	for _, b := range p.goBenchmarks {
+		programs = append(programs, b.peers...)
+	}
 	for _, c := range p.comparisons {
 		programs = append(programs, backend().program, c.workload.generator())
 	}
