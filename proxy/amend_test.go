@@ -31,8 +31,9 @@ func hostFor(name string) *route.Host {
 	return &route.Host{Name: name, Locations: []route.Location{{Path: route.Path{Text: "/"}, Backend: route.BackendID(name)}}}
 }
 
-func setPods(p *proxy.Proxy, id route.BackendID, addresses ...string) {
-	p.Amend(route.Kubernetes, route.Change{Backends: map[route.BackendID]*route.Backend{id: podsAt(addresses...)}})
+// setPods changes the backend of app.test.
+func setPods(p *proxy.Proxy, addresses ...string) {
+	p.Amend(route.Kubernetes, route.Change{Backends: map[route.BackendID]*route.Backend{"app.test": podsAt(addresses...)}})
 }
 
 func TestAStickySessionStaysWhileItsPodIsListed(t *testing.T) {
@@ -42,18 +43,18 @@ func TestAStickySessionStaysWhileItsPodIsListed(t *testing.T) {
 	host.Locations[0].Sticky = new(route.Sticky)
 	host.Locations[0].Sticky.SetDefaults()
 	setHost(p, host)
-	setPods(p, "app.test", first)
+	setPods(p, first)
 	cookie, _, _ := strings.Cut(fetch(t, address, "app.test", "/", nil).header.Get("Set-Cookie"), ";")
 	session := http.Header{"Cookie": {cookie}}
 
-	setPods(p, "app.test", second, first)
+	setPods(p, second, first)
 	changed := *host
 	changed.Origin = "changed"
 	setHost(p, &changed)
 	for range 4 {
 		assert.Equal(t, "first", fetch(t, address, "app.test", "/", session).body)
 	}
-	setPods(p, "app.test", second)
+	setPods(p, second)
 	moved := fetch(t, address, "app.test", "/", session)
 	assert.Equal(t, "second", moved.body)
 	assert.NotEmpty(t, moved.header.Get("Set-Cookie"))
@@ -70,13 +71,13 @@ func TestARemovedPodFinishesItsRequestsAndGetsNoMore(t *testing.T) {
 	defer func() { <-release }()
 	p, address, _ := start(t, fileState(), route.Kubernetes)
 	setHost(p, hostFor("app.test"))
-	setPods(p, "app.test", leaving.Listener.Addr().String())
+	setPods(p, leaving.Listener.Addr().String())
 
 	client, next := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, startPod(t, "next")
 	go func() {
 		defer close(release)
 		<-arrived
-		setPods(p, "app.test", next)
+		setPods(p, next)
 		_, body, err := echo(client, address, "app.test", "")
 		assert.NoError(t, err)
 		assert.Equal(t, "next", body)
@@ -90,7 +91,7 @@ func TestAWebSocketSurvivesEveryKindOfAmendment(t *testing.T) {
 	defer origin.Close()
 	p, address, _ := start(t, fileState(), route.Kubernetes)
 	setHost(p, hostFor("app.test"))
-	setPods(p, "app.test", origin.Listener.Addr().String())
+	setPods(p, origin.Listener.Addr().String())
 	ws, _, err := websocket.Dial(t.Context(), "ws://"+address, &websocket.DialOptions{Host: "app.test"}) //nolint:bodyclose // Dial owns it
 	require.NoError(t, err)
 	defer ws.CloseNow() //nolint:errcheck // the test is over

@@ -109,7 +109,7 @@ func (c hostCompiler) dispatcher(spec *route.Location, pattern route.Pattern) ex
 	var shares []upstream.Share
 	for _, split := range spec.Backends() {
 		balancer := c.balancer(c.key.source, split.Backend, c.fork)
-		c.host.balancers = append(c.host.balancers, usedBackend{split.Backend, balancer})
+		c.balancers = append(c.balancers, usedBackend{split.Backend, balancer})
 		if balancer != nil {
 			shares = append(shares, upstream.Share{Name: split.Name, Weight: split.Weight, Balancer: balancer})
 		}
