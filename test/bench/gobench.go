@@ -32,6 +32,7 @@ const (
 	writeMillis  = "write-ms"
 	cpuPerChange = "CPU-ms/change"
 	readySeconds = "ready-s"
+	earlyMiB     = "early-MiB"
 	residentMiB  = "resident-MiB"
 	peakMiB      = "peak-MiB"
 )

@@ -150,7 +150,7 @@ func ingresses(traefik program) goBenchmark {
 	return goBenchmark{
 		name: "BenchmarkIngresses", pkg: "./test/bench/ingresses", iterations: 31, peers: []program{traefik},
 		method: ingressesMethod,
-		units:  []string{routeMillis, podMillis, writeMillis, cpuPerChange, readySeconds, residentMiB, peakMiB, roundsRun},
+		units:  []string{routeMillis, podMillis, writeMillis, cpuPerChange, readySeconds, earlyMiB, residentMiB, peakMiB, roundsRun},
 		targets: []goTarget{
 			{of: large, unit: routeMillis, bound: bound{atMost, 25}},
 			{of: large, unit: podMillis, bound: bound{atMost, 25}},

@@ -31,9 +31,10 @@ import (
 )
 
 const (
-	class      = "bench"
-	namespaces = 50
-	podPort    = 8080
+	class        = "bench"
+	namespaces   = 50
+	podPort      = 8080
+	writesAtOnce = 16
 	// published is the address in the status of Ingresses.
 	published = "192.0.2.1"
 	// The names under which the API server records who wrote which fields.
@@ -82,7 +83,7 @@ func startCluster(b *testing.B) *cluster {
 // The Ingresses have their status already, as in a cluster that has been running.
 func (c *cluster) grow(b *testing.B, routed, spares app) {
 	writers, ctx := errgroup.WithContext(b.Context())
-	writers.SetLimit(16)
+	writers.SetLimit(writesAtOnce)
 	for ; c.deployed < routed+spares; c.deployed++ {
 		a := c.deployed
 		writers.Go(func() error { return create(ctx, c.api.Core, "services", kubectl, a.service()) })
@@ -114,6 +115,16 @@ func (c *cluster) route(ctx context.Context, a app) error {
 	return create(ctx, c.api.Networking, "ingresses", kubectl, a.ingress())
 }
 
+// giveClassTo makes the Ingresses those of a controller, until b ends.
+func (c *cluster) giveClassTo(b *testing.B, controller string) {
+	const resource = "ingressclasses"
+	object := &networkingv1.IngressClass{ObjectMeta: metav1.ObjectMeta{Name: class}, Spec: networkingv1.IngressClassSpec{Controller: controller}}
+	require.NoError(b, c.api.Networking.Post().Resource(resource).Body(object).Do(b.Context()).Error())
+	b.Cleanup(func() {
+		require.NoError(b, c.api.Networking.Delete().Resource(resource).Name(class).Do(context.WithoutCancel(b.Context())).Error())
+	})
+}
+
 // change is one write, after which one of pods serves the application.
 type change struct {
 	app   app
@@ -140,6 +151,16 @@ func (c *cluster) newPods(a app) change {
 	return change{a, c.pods(a), func(ctx context.Context) error {
 		return about(c.api.Discovery.Put(), "endpointslices", a).Param("fieldManager", sliceController).Body(slice).Do(ctx).Error()
 	}}
+}
+
+func (c *cluster) replaceAllPods(b *testing.B) {
+	writers, ctx := errgroup.WithContext(b.Context())
+	writers.SetLimit(writesAtOnce)
+	for a := range c.routed {
+		ch := c.newPods(a)
+		writers.Go(func() error { return ch.write(ctx) })
+	}
+	require.NoError(b, writers.Wait())
 }
 
 func (c *cluster) pods(a app) []string { return a.pods(c.releases[a]) }

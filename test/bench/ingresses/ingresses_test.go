@@ -40,8 +40,8 @@ func BenchmarkIngresses(b *testing.B) {
 	for _, size := range []app{500, 5000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			c.grow(b, size, spares)
-			b.Run("Sluice", func(b *testing.B) { measure(b, c, startSluice(b, c.kubeconfig)) })
-			b.Run("Traefik", func(b *testing.B) { measure(b, c, startTraefik(b, c.kubeconfig)) })
+			b.Run("Sluice", func(b *testing.B) { measure(b, c, startSluice(b, c)) })
+			b.Run("Traefik", func(b *testing.B) { measure(b, c, startTraefik(b, c)) })
 		})
 	}
 }
@@ -55,7 +55,6 @@ func measure(b *testing.B, c *cluster, p proxy) {
 	p.settle()
 
 	var routes, pods, writes, costs []time.Duration
-	var resident float64
 	start := time.Now()
 	for b.Loop() {
 		round := app(len(costs))
@@ -66,8 +65,16 @@ func measure(b *testing.B, c *cluster, p proxy) {
 		podServed, podWritten := delay(c, p, c.newPods(2*round))
 		routes, pods, writes = append(routes, routeServed), append(pods, podServed), append(writes, routeWritten, podWritten)
 		costs = append(costs, (cost(c, p, c.newRoute(b))+cost(c, p, c.newPods(2*round+1)))/2)
-		resident = max(resident, p.memory("VmRSS"))
 	}
+	resident := p.memory("VmRSS")
+
+	// A heap reaches its lasting size only once there has been garbage to collect.
+	c.replaceAllPods(b)
+	for a := range c.routed {
+		await(b, time.Now(), "all new pods are served", func() bool { return p.serves(a, c.pods(a)) })
+	}
+	p.settle()
+
 	b.ReportMetric(0, "ns/op") // it would include the waits
 	b.ReportMetric(float64(len(costs)), "rounds")
 	b.ReportMetric(medianMillis(routes), "route-ms")
@@ -75,7 +82,8 @@ func measure(b *testing.B, c *cluster, p proxy) {
 	b.ReportMetric(medianMillis(writes), "write-ms")
 	b.ReportMetric(medianMillis(costs), "CPU-ms/change")
 	b.ReportMetric(ready.Seconds(), "ready-s")
-	b.ReportMetric(resident, "resident-MiB")
+	b.ReportMetric(resident, "early-MiB")
+	b.ReportMetric(p.memory("VmRSS"), "resident-MiB")
 	b.ReportMetric(p.memory("VmHWM"), "peak-MiB")
 }
 

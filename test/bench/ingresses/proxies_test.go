@@ -36,13 +36,14 @@ type proxy struct {
 	writesStatus bool
 }
 
-func startSluice(b *testing.B, kubeconfig string) proxy {
+func startSluice(b *testing.B, c *cluster) proxy {
+	c.giveClassTo(b, "sluice.ingress/controller")
 	s := harness.New(b)
 	s.WriteConfig(
 		harness.Block("server", harness.Set("http_address", httpAddress), harness.Set("https_address", "127.0.0.1:0")),
 		harness.Block("admin", harness.Set("listen", adminAddress)),
 		harness.Block("store", harness.Set("url", "kubernetes://bench")),
-		harness.Block("kubernetes", "enabled = true", harness.Set("kubeconfig", kubeconfig), harness.Set("ingress_class", class),
+		harness.Block("kubernetes", "enabled = true", harness.Set("kubeconfig", c.kubeconfig), harness.Set("ingress_class", class),
 			fmt.Sprintf("publish_address = [%q]", published)),
 	)
 	started := time.Now()
@@ -55,7 +56,8 @@ func startSluice(b *testing.B, kubeconfig string) proxy {
 	return proxy{b: b, pid: s.PID(), started: started, readyPath: "/readyz", writesStatus: true}
 }
 
-func startTraefik(b *testing.B, kubeconfig string) proxy {
+func startTraefik(b *testing.B, c *cluster) proxy {
+	c.giveClassTo(b, "traefik.io/ingress-controller")
 	var output strings.Builder
 	cmd := exec.CommandContext(b.Context(), "traefik",
 		"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false",
@@ -63,7 +65,7 @@ func startTraefik(b *testing.B, kubeconfig string) proxy {
 		"--providers.kubernetesIngress", "--providers.providersThrottleDuration=0s",
 	)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = b.TempDir(), &output, &output
-	cmd.Env = []string{"HOME=" + cmd.Dir, "KUBECONFIG=" + kubeconfig}
+	cmd.Env = []string{"HOME=" + cmd.Dir, "KUBECONFIG=" + c.kubeconfig}
 	started := time.Now()
 	require.NoError(b, cmd.Start())
 	b.Cleanup(func() {
