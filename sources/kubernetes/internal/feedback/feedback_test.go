@@ -176,7 +176,7 @@ func TestRefusedWritesAreReportedOnceAndRetriedSlowly(t *testing.T) {
 			c.refusal = 0
 		})
 		assert.Empty(t, c.Problems(), "the problem has not changed")
-		c.after(time.Minute, func() { assert.Equal(t, 500, len(c.patched)) })
+		c.after(time.Minute, func() { assert.Len(t, c.patched, 500) })
 		lifted, told := c.Problems()[statusOrigin]
 		assert.True(t, told)
 		assert.Empty(t, lifted)
