@@ -1,5 +1,6 @@
-# `make run` and `make test` need only Go. The other targets install the
-# programs they need through scripts/install-tools.
+# `make run` and `make test` need only Go. `make image` needs Docker, and
+# `make manifests` Helm. The other targets install the programs they need
+# through scripts/install-tools.
 
 SHELL := /usr/bin/env bash
 
@@ -9,10 +10,19 @@ export PATH := $(TOOLS)/bin:$(PATH):/usr/local/sbin:/usr/sbin:/sbin
 # The race detector needs cgo and a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 
-.PHONY: build run test lint e2e bench
+.PHONY: build image manifests run test lint e2e bench
 
 build:
 	go build -o bin/sluice ./cmd/sluice
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+IMAGE ?= sluice:$(shell sed -n 's/^appVersion: //p' deploy/kubernetes/chart/Chart.yaml)
+
+image:
+	docker build -f deploy/Dockerfile --build-arg VERSION=$(VERSION) -t $(IMAGE) $(IMAGEFLAGS) .
+
+manifests:
+	text=$$(scripts/render-manifests) && echo "$$text" >deploy/kubernetes/sluice.yaml
 
 run: build
 	bin/sluice run -c config.hcl.example

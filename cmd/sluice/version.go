@@ -19,8 +19,14 @@ func newVersionCommand() *cobra.Command {
 	}
 }
 
-// version is the module's, which the go command derives from the tag or the commit.
+// release is set by the linker where the sources come without their repository, as in the image's build.
+var release string
+
+// version is otherwise the module's, which the go command derives from the tag or the commit.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}

@@ -3,9 +3,11 @@
 {{- $hostPorts := .Values.hostPorts.enabled -}}
 {{- $delay := include "sluice.seconds" .Values.shutdownDelay -}}
 {{- $security := deepCopy (.Values.podSecurityContext | default dict) -}}
+{{- /* Without capabilities, only this opens a port below 1024. The restricted level allows it. */ -}}
+{{- $lowPorts := "net.ipv4.ip_unprivileged_port_start" -}}
 {{- range .Values.tcp -}}
-{{- if and (lt (int .port) 1024) (not $security.sysctls) -}}
-{{- $_ := set $security "sysctls" (list (dict "name" "net.ipv4.ip_unprivileged_port_start" "value" "0")) -}}
+{{- if and (lt (int .port) 1024) (not (contains $lowPorts (toJson $security.sysctls))) -}}
+{{- $_ := set $security "sysctls" (append ($security.sysctls | default list) (dict "name" $lowPorts "value" "0")) -}}
 {{- end -}}
 {{- end -}}
 apiVersion: apps/v1
