@@ -160,10 +160,10 @@ extraConfig: %[3]s`, strconv.Quote(text), strconv.Quote(text+"\n---\nkind: x\n")
 
 func TestChartReleasesInTwoNamespacesShareNoObject(t *testing.T) {
 	for _, namespaces := range []string{"namespaces=[]", `namespaces=["shop"]`} {
-		var both string
-		for _, name := range []string{"inside", "outside"} {
-			both += operator{}.run(t, "", "helm", "template", "sluice", chartDir, "--namespace="+name, "--set=ingressClass.name="+name, "--set-json="+namespaces)
+		release := func(name string) string {
+			return operator{}.run(t, "", "helm", "template", "sluice", chartDir, "--namespace="+name, "--set=ingressClass.name="+name, "--set-json="+namespaces)
 		}
+		both := release("inside") + release("outside")
 		assert.True(t, parseRendering(t, both).has("ClusterRole inside:sluice")) // parsing refuses a name that comes twice
 	}
 }
