@@ -100,15 +100,13 @@ func TestWhatCannotBeServedClosesOnlyItsPath(t *testing.T) {
 	sluice.awaitNoProblem()
 
 	cluster.Kubectl("annotate", "ingress", "admin", "sluice.ingress/blocks=basic_auth {}")
-	sluice.awaitProblem("Ingress default/admin", "sluice.ingress/blocks is not supported")
+	sluice.awaitProblem("Ingress default/admin", "every path of this Ingress answers 503")
 	assert.Equal(t, []string{"503"}, sluice.answers("shop.test/admin"))
 	assert.Equal(t, []string{"web"}, sluice.answers("shop.test/"))
 }
 
 func TestListedNamespacesNeedNoRightsElsewhere(t *testing.T) {
-	cluster := testbed.Start(t)
-	kubeconfig := cluster.NewAccount("sluice", "sluice")
-	cluster.Apply(documentedRBAC(t))
+	cluster, kubeconfig := startCluster(t)
 	cluster.Kubectl("delete", "clusterrolebinding", "sluice-routes")
 	cluster.Kubectl("create", "namespace", "shop")
 	cluster.Kubectl("create", "rolebinding", "sluice", "--namespace=shop", "--clusterrole=sluice-routes", "--serviceaccount=sluice:sluice")

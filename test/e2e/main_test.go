@@ -47,8 +47,14 @@ type controller struct {
 
 // launch does not wait until Sluice is ready. The lines go into its kubernetes block.
 func launch(t *testing.T, kubeconfig string, lines ...string) controller {
+	return launchWith(t, "", kubeconfig, lines...)
+}
+
+// launchWith is [launch] with more blocks.
+func launchWith(t *testing.T, blocks, kubeconfig string, lines ...string) controller {
 	s := harness.New(t)
 	s.WriteConfig(
+		blocks,
 		harness.Block("kubernetes", append(lines, "enabled = true", harness.Set("kubeconfig", kubeconfig))...),
 		harness.Block("admin", harness.Set("listen", "127.0.0.1:0"), harness.Set("token", adminToken)),
 	)
@@ -59,12 +65,18 @@ func launch(t *testing.T, kubeconfig string, lines ...string) controller {
 	return controller{s, t}
 }
 
-// start returns an empty cluster with a ready Sluice.
-func start(t *testing.T) (*testbed.Cluster, controller) {
+// startCluster returns an empty cluster, and the kubeconfig of an account with the documented rights.
+func startCluster(t *testing.T) (_ *testbed.Cluster, kubeconfig string) {
 	cluster := testbed.Start(t)
-	kubeconfig := cluster.NewAccount("sluice", "sluice")
+	kubeconfig = cluster.NewAccount("sluice", "sluice")
 	cluster.Apply(documentedRBAC(t))
-	c := launch(t, kubeconfig)
+	return cluster, kubeconfig
+}
+
+// start returns an empty cluster with a ready Sluice. The lines go into its kubernetes block.
+func start(t *testing.T, lines ...string) (*testbed.Cluster, controller) {
+	cluster, kubeconfig := startCluster(t)
+	c := launch(t, kubeconfig, lines...)
 	c.awaitReady()
 	return cluster, c
 }
@@ -136,6 +148,20 @@ metadata: {namespace: %s, name: %s}
 spec:
   ingressClassName: sluice
   rules: [{host: %q, http: {paths: [%s]}}]`, namespace, name, host, strings.Join(paths, ", "))
+}
+
+// annotated adds annotations of Sluice's, as pairs of name and value, to what [ingress] returns.
+func annotated(manifest string, pairs ...string) string {
+	var fields []string
+	for pair := range slices.Chunk(pairs, 2) {
+		fields = append(fields, fmt.Sprintf("sluice.ingress/%s: %q", pair[0], pair[1]))
+	}
+	return strings.Replace(manifest, "metadata: {", "metadata: {annotations: {"+strings.Join(fields, ", ")+"}, ", 1)
+}
+
+// site is an [ingress] that is named after its host, NAME.test, and leads all of it to one Service.
+func site(namespace, name, service string) string {
+	return ingress(namespace, name, name+".test", path("Prefix", "/", service))
 }
 
 func path(pathType, text, service string) string {
