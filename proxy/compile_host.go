@@ -128,7 +128,7 @@ func (c hostCompiler) withBlocks(spec *route.Location, locationKey string, handl
 		if slices.Contains(spec.Blocks, block) {
 			key.location, place = locationKey, place+spec.Name()
 		}
-		running, err := c.block(key, place, block.Settings, spec.Tenant)
+		running, err := c.block(key, place, block.Settings, blockOwner{spec.Tenant, spec.Namespace})
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", block.Name, err)
 		}
@@ -137,17 +137,18 @@ func (c hostCompiler) withBlocks(spec *route.Location, locationKey string, handl
 	return handler, nil
 }
 
-// block returns the running block for a place. One with equal settings keeps its state.
-func (c hostCompiler) block(key blockKey, place string, settings route.BlockSettings, tenant bool) (*runningBlock, error) {
+// block returns the running block for a place. One with the same owner and equal settings keeps its state.
+func (c hostCompiler) block(key blockKey, place string, settings route.BlockSettings, owner blockOwner) (*runningBlock, error) {
 	running := c.blocks[key]
 	if running == nil && c.old != nil {
 		running = c.old.blocks[key]
 	}
-	if running == nil || !reflect.DeepEqual(running.settings, settings) {
+	if running == nil || running.owner != owner || !reflect.DeepEqual(running.settings, settings) {
 		p := c.proxy
 		block, err := blocks.New(settings, blocks.Env{
 			Name:      key.name + " of " + place,
-			Tenant:    tenant,
+			Tenant:    owner.tenant,
+			Namespace: owner.namespace,
 			Log:       p.log,
 			Budgets:   &p.budgets,
 			Upstreams: p.backends,
@@ -158,7 +159,7 @@ func (c hostCompiler) block(key blockKey, place string, settings route.BlockSett
 		if err != nil {
 			return nil, err
 		}
-		running = &runningBlock{block, settings}
+		running = &runningBlock{block, settings, owner}
 	}
 	if c.blocks == nil {
 		c.blocks = map[blockKey]*runningBlock{}

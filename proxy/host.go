@@ -65,6 +65,13 @@ type blockKey struct{ location, name string }
 type runningBlock struct {
 	blocks.Block
 	settings route.BlockSettings
+	owner    blockOwner
+}
+
+// blockOwner keeps a cache, or a client without a guard, from passing to whoever takes over its path.
+type blockOwner struct {
+	tenant    bool
+	namespace string
 }
 
 func (h *host) admit(ex *exchange.Exchange) error {

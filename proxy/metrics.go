@@ -7,7 +7,6 @@ import (
 
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/route"
-	"github.com/sluice/sluice/proxy/internal/blocks"
 	"github.com/sluice/sluice/proxy/internal/observe"
 	"github.com/sluice/sluice/proxy/internal/upstream"
 )
@@ -54,10 +53,7 @@ func (p *Proxy) state() observe.State {
 	for id, balancer := range balancers {
 		state.Backends = append(state.Backends, withStats(backends[id], balancer.Stats()))
 	}
-	for name, budget := range map[string]*blocks.Budget{
-		"cache": &p.budgets.Cache, "buffer_memory": &p.budgets.BufferMemory, "buffer_disk": &p.budgets.BufferDisk, "mirror": &p.budgets.Mirror,
-		"compress": &p.budgets.Compress,
-	} {
+	for name, budget := range p.budgets.All() {
 		used, limit := budget.Usage()
 		state.Budgets = append(state.Budgets, observe.BudgetState{Name: name, Used: used, Limit: limit})
 	}
