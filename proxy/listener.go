@@ -31,6 +31,7 @@ type listener struct {
 	unrouted exchange.Observer
 	// table is this address's part of the live snapshot. A request loads it once.
 	table    atomic.Pointer[table]
+	leaving  atomic.Bool
 	draining atomic.Bool
 	closed   chan struct{}
 
@@ -94,6 +95,9 @@ func (l *listener) Timeouts() (head, idle time.Duration) {
 
 // Draining implements [wire.Server].
 func (l *listener) Draining() bool { return l.draining.Load() }
+
+// Leaving implements [wire.Server].
+func (l *listener) Leaving() bool { return l.leaving.Load() || l.Draining() }
 
 // serve accepts until stop, and returns when all connections have ended. The end of ctx cuts them.
 func (l *listener) serve(ctx context.Context) {

@@ -134,6 +134,9 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 	p.leaving.Store(true)
 	p.mu.Lock()
 	server := p.settings()
+	for _, l := range p.listeners {
+		l.leaving.Store(true)
+	}
 	p.mu.Unlock()
 	p.log.Info("draining", "delay", server.ShutdownDelay.String(), "timeout", server.DrainTimeout.String())
 	select {

@@ -24,9 +24,14 @@ func TestShutdownTurnsUnreadyButServesDuringItsDelay(t *testing.T) {
 	s := harness.Start(t, adminBlock(), harness.Server(harness.Set("shutdown_delay", delay.String())),
 		harness.Site("app.test", named(t, "served")))
 	require.Equal(t, 200, adminGet(t, s, "/readyz").Status)
+	keptAlive := s.Dial(t, wire.HTTP1, "app.test")
+	require.Empty(t, keptAlive.Get("/").Fields.Get("Connection"))
 
 	start := time.Now()
 	terminate(s)
+	reply := keptAlive.Get("/")
+	assert.Equal(t, "served", reply.Body)
+	assert.Equal(t, "close", reply.Fields.Get("Connection"))
 	assert.Equal(t, 503, adminGet(t, s, "/readyz").Status)
 	assert.Equal(t, 200, adminGet(t, s, "/healthz").Status)
 	for _, protocol := range harness.ClientProtocols() {

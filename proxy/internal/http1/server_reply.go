@@ -44,7 +44,7 @@ func (c *ServerConn) send(ex *exchange.Exchange) (_ hop, sent bool) {
 	if exchange.HasContent(request.Method, response.Status) {
 		out.framing = framingFor(&response.Message, out.old)
 	}
-	out.keepAlive = c.hop.keepAlive && out.framing != byClose && c.canReachNextRequest(ex) && !c.server.Draining()
+	out.keepAlive = c.hop.keepAlive && out.framing != byClose && c.canReachNextRequest(ex) && !c.server.Leaving()
 
 	c.conn.LimitWrites(c.body.limit())
 	c.conn.SetPending(appendResponse(c.conn.Pending(), response, request.Method, out))

@@ -16,6 +16,8 @@ type Server interface {
 	Timeouts() (head, idle time.Duration)
 	// Draining reports that connections should end after their current request.
 	Draining() bool
+	// Leaving reports that clients should reconnect after a reply, as a drain is near or has begun.
+	Leaving() bool
 }
 
 // DrainGrace is how long an idle connection stays open once its server drains.
