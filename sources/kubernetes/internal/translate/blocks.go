@@ -49,6 +49,9 @@ func (b *bidder) completeClaims() map[string][]claim {
 			if invalid, ok := errors.AsType[*config.Error](err); ok {
 				b.skipf("of an error in %s: %s", invalid.First.Origin, invalid.First.Message)
 				return nil
+			} else if err != nil {
+				b.skipf("of an error in %s: %v", blocksAnnotation, err)
+				return nil
 			}
 			completed[host] = append(completed[host], claims...)
 		}
@@ -78,6 +81,9 @@ func (b *bidder) complete(c claim, secret *config.AuthSecret) ([]claim, error) {
 	locations, settings, err := config.ParseLocation(c.host, c.location.Path, b.notes.blocks,
 		config.Untrusted{Source: route.Kubernetes, Origin: blocksAnnotation, Secret: secret})
 	if err != nil {
+		return nil, err
+	}
+	if err := route.CheckTenant(&locations[0], settings); err != nil {
 		return nil, err
 	}
 	claims := make([]claim, len(locations))
