@@ -103,7 +103,7 @@ func testUpgrade(t *testing.T, s site) {
 	events := s.events(broken)
 	require.Len(t, events, 1)
 	assert.Equal(t, "Warning", events[0].Type)
-	assert.EqualValues(t, 1, events[0].Count)
+	assert.Equal(t, 1, events[0].Count)
 	assert.Contains(t, events[0].Message, "sideways")
 	assert.Empty(t, s.events(steady))
 }

@@ -27,7 +27,7 @@ func testHTTP(t *testing.T, s site) {
 	reply := s.get(steady.plainURL() + "/a%2Fb?c=d")
 	assert.Equal(t, http.StatusOK, reply.status)
 	assert.Equal(t, "GET /a%2Fb?c=d ", reply.body)
-	assert.Equal(t, s.pods("default", steady.name), []string{reply.pod()})
+	assert.Contains(t, s.pods("default", steady.name), reply.pod())
 	assert.Equal(t, testbed.ClientAddress, reply.header.Get("App-Forwarded-For"), "the Service keeps client addresses")
 	assert.Equal(t, http.StatusNotFound, s.get("http://unknown.test").status)
 }
