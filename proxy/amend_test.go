@@ -36,7 +36,7 @@ func setPods(p *proxy.Proxy, addresses ...string) {
 	p.Amend(route.Kubernetes, route.Change{Backends: map[route.BackendID]*route.Backend{"app.test": podsAt(addresses...)}})
 }
 
-func TestAStickySessionStaysWhileItsPodIsListed(t *testing.T) {
+func TestAStickySessionStaysWhileItsPodServes(t *testing.T) {
 	first, second := startPod(t, "first"), startPod(t, "second")
 	p, address, _ := start(t, fileState(), route.Kubernetes)
 	host := hostFor("app.test")
@@ -53,6 +53,13 @@ func TestAStickySessionStaysWhileItsPodIsListed(t *testing.T) {
 	setHost(p, &changed)
 	for range 4 {
 		assert.Equal(t, "first", fetch(t, address, "app.test", "/", session).body)
+	}
+	terminating := podsAt(first, second)
+	terminating.Upstreams[0].Draining = true
+	p.Amend(route.Kubernetes, route.Change{Backends: map[route.BackendID]*route.Backend{"app.test": terminating}})
+	for range 4 {
+		assert.Equal(t, "first", fetch(t, address, "app.test", "/", session).body)
+		assert.Equal(t, "second", fetch(t, address, "app.test", "/", nil).body)
 	}
 	setPods(p, second)
 	moved := fetch(t, address, "app.test", "/", session)

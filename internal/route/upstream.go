@@ -24,6 +24,8 @@ type Upstream struct {
 	// Tenant marks an address that is not the operator's choice. It is not dialled
 	// if it is, or resolves to, loopback, link-local or an admin listener.
 	Tenant bool
+	// Draining keeps it for the sticky sessions that it has. It gets no other request.
+	Draining bool
 }
 
 // Validate reports the first setting that cannot work.

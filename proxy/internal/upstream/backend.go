@@ -31,7 +31,8 @@ type backend struct {
 	// The registry's mutex guards these.
 	spec     *route.Backend
 	balancer *Balancer
-	members  map[memberKey]*member
+	members  []*member
+	checked  route.HealthCheck // what the members are checked by
 	names    map[string]bool
 	resolved bool // the names that it began with have been looked up
 }
@@ -46,11 +47,6 @@ func newBackend(id route.BackendID, log *slog.Logger) *backend {
 func (b *backend) report(level slog.Level, message string, m *member, attrs ...slog.Attr) {
 	names := []slog.Attr{slog.String("backend", string(b.id)), slog.String("upstream", m.endpoint.address)}
 	b.log.LogAttrs(context.Background(), level, message, append(names, attrs...)...)
-}
-
-type memberKey struct {
-	endpoint endpointKey
-	check    route.HealthCheck
 }
 
 // member is an endpoint as one backend sees it. Health is not shared between

@@ -23,6 +23,8 @@ type group struct {
 	slowStart time.Duration
 	choices   []choice
 	schedule  []int32
+	// draining are no choices: only a sticky cookie leads to one.
+	draining []*member
 	// pending are the first lookups of names that have given no members yet.
 	pending []<-chan struct{}
 }
@@ -57,6 +59,21 @@ func schedule(weights []int64) []int32 {
 		order[i] = t.choice
 	}
 	return order
+}
+
+// memberAt returns the member whose address has that hash, or nil.
+func (g *group) memberAt(address uint64) *member {
+	for _, c := range g.choices {
+		if c.endpoint.hash == address {
+			return c.member
+		}
+	}
+	for _, m := range g.draining {
+		if m.endpoint.hash == address {
+			return m
+		}
+	}
+	return nil
 }
 
 // filter says which members an attempt may go to.

@@ -127,9 +127,20 @@ func (r *Registry) Close() {
 // refresh publishes the members that the backend's spec and names now give.
 func (r *Registry) refresh(b *backend) {
 	next := &group{balance: b.spec.Balance, hashBy: b.spec.HashBy, slowStart: b.spec.SlowStart}
-	old, kept := b.members, map[memberKey]*member{}
+	var check route.HealthCheck
+	if b.spec.HealthCheck != nil {
+		check = *b.spec.HealthCheck
+	}
+	old := make(map[endpointKey]*member, len(b.members))
+	if check == b.checked {
+		for _, m := range b.members {
+			old[m.endpoint.endpointKey] = m
+		}
+	}
 	// The first members have nobody to lean on, in whatever order their names resolve.
-	joining := b.resolved && len(old) > 0
+	joining := b.resolved && len(b.members) > 0
+	var members []*member
+	kept := map[endpointKey]*member{}
 	var weights []int64
 	for _, upstream := range b.spec.Upstreams {
 		addresses, pending := r.addressesOf(upstream)
@@ -137,29 +148,31 @@ func (r *Registry) refresh(b *backend) {
 			next.pending = append(next.pending, pending)
 		}
 		for _, address := range addresses {
-			key := memberKey{endpoint: newEndpointKey(upstream, address)}
-			if b.spec.HealthCheck != nil {
-				key.check = *b.spec.HealthCheck
-			}
+			key := newEndpointKey(upstream, address)
 			if kept[key] != nil {
 				continue
 			}
-			if kept[key] = old[key]; kept[key] == nil {
-				kept[key] = r.newMember(b, key)
-				if joining {
-					kept[key].startSlowly(monotonic.Now())
+			m := old[key]
+			if m == nil {
+				if m = r.newMember(b, key, check); joining {
+					m.startSlowly(monotonic.Now())
 				}
 			}
-			delete(old, key)
-			next.choices = append(next.choices, choice{member: kept[key], weight: int64(upstream.Weight)})
+			kept[key], members = m, append(members, m)
+			if upstream.Draining {
+				next.draining = append(next.draining, m)
+				continue
+			}
+			next.choices = append(next.choices, choice{member: m, weight: int64(upstream.Weight)})
 			weights = append(weights, int64(upstream.Weight))
 		}
 	}
 	next.schedule = schedule(weights)
-	b.members, b.resolved = kept, b.resolved || len(next.pending) == 0
+	gone := slices.DeleteFunc(b.members, func(m *member) bool { return kept[m.endpoint.endpointKey] == m })
+	b.members, b.checked, b.resolved = members, check, b.resolved || len(next.pending) == 0
 	b.balancer.group.Store(next)
 	b.latest.Store(next)
-	r.dropMembers(old)
+	r.dropMembers(gone)
 }
 
 // useEndpoint counts one more user of an endpoint, which it makes if there is none.
@@ -185,17 +198,17 @@ func (r *Registry) releaseEndpoint(e *endpoint) {
 	}
 }
 
-func (r *Registry) newMember(b *backend, key memberKey) *member {
-	m := &member{endpoint: r.useEndpoint(key.endpoint)}
-	if key.check != (route.HealthCheck{}) {
+func (r *Registry) newMember(b *backend, key endpointKey, check route.HealthCheck) *member {
+	m := &member{endpoint: r.useEndpoint(key)}
+	if check != (route.HealthCheck{}) {
 		var ctx context.Context
 		ctx, m.stopCheck = context.WithCancel(context.Background())
-		r.tasks.Go(func() { b.check(ctx, m, key.check) })
+		r.tasks.Go(func() { b.check(ctx, m, check) })
 	}
 	return m
 }
 
-func (r *Registry) dropMembers(members map[memberKey]*member) {
+func (r *Registry) dropMembers(members []*member) {
 	for _, m := range members {
 		if m.stopCheck != nil {
 			m.stopCheck()

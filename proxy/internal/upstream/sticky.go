@@ -78,10 +78,8 @@ func (s *Sticky) find(ex *exchange.Exchange, shares []Share) (share int, m *memb
 		address, group, ok := s.open(ex, value)
 		i := slices.IndexFunc(shares, func(share Share) bool { return groupHash(ex, share.Name) == group })
 		if ok && i >= 0 {
-			for _, c := range shares[i].Balancer.group.Load().choices {
-				if c.endpoint.hash == address {
-					return i, c.member
-				}
+			if m := shares[i].Balancer.group.Load().memberAt(address); m != nil {
+				return i, m
 			}
 			if share < 0 {
 				share = i

@@ -21,7 +21,15 @@ type endpoint struct {
 	ready bool
 }
 
-// podUpstreams returns the ready pods, or while there is none, those that still serve.
+// rank prefers the ready one of two with the same address.
+func (e endpoint) rank() int {
+	if e.ready {
+		return 0
+	}
+	return 1
+}
+
+// podUpstreams returns the ready pods, and those that still serve. While a pod is ready, these only drain.
 func (b *backendBuilder) podUpstreams() []route.Upstream {
 	var endpoints []endpoint
 	var portless []string
@@ -41,12 +49,13 @@ func (b *backendBuilder) podUpstreams() []route.Upstream {
 		b.warnf("answers 503, because the EndpointSlice %s has no numbered TCP port with the name %q: correct the Service's targetPort, or give the slice's port that name", slices.Min(portless), b.port.Name)
 	}
 
-	if slices.ContainsFunc(endpoints, func(e endpoint) bool { return e.ready }) {
-		endpoints = slices.DeleteFunc(endpoints, func(e endpoint) bool { return !e.ready })
-	}
+	endpoints = b.distinct(endpoints)
+	anyReady := slices.ContainsFunc(endpoints, func(e endpoint) bool { return e.ready })
 	var upstreams []route.Upstream
-	for _, e := range b.distinct(endpoints) {
-		upstreams = append(upstreams, b.upstream(e.address.String(), e.scheme))
+	for _, e := range endpoints {
+		upstream := b.upstream(e.address.String(), e.scheme)
+		upstream.Draining = anyReady && !e.ready
+		upstreams = append(upstreams, upstream)
 	}
 	return upstreams
 }
@@ -97,17 +106,18 @@ func (b *backendBuilder) endpointsOf(slice *discoveryv1.EndpointSlice, port disc
 func (b *backendBuilder) distinct(endpoints []endpoint) []endpoint {
 	families := b.service.Spec.IPFamilies
 	preferIPv6 := len(families) > 0 && families[0] == corev1.IPv6Protocol
-	inPrimary := map[corev1.ObjectReference]bool{}
+	inPrimary := map[corev1.ObjectReference]bool{} // whether it is ready there
 	for _, e := range endpoints {
 		if e.address.Addr().Is6() == preferIPv6 && e.pod != (corev1.ObjectReference{}) {
-			inPrimary[e.pod] = true
+			inPrimary[e.pod] = inPrimary[e.pod] || e.ready
 		}
 	}
 	endpoints = slices.DeleteFunc(endpoints, func(e endpoint) bool {
-		return e.address.Addr().Is6() != preferIPv6 && inPrimary[e.pod]
+		ready, listed := inPrimary[e.pod]
+		return e.address.Addr().Is6() != preferIPv6 && listed && (ready || !e.ready)
 	})
 	slices.SortFunc(endpoints, func(a, b endpoint) int {
-		return cmp.Or(a.address.Compare(b.address), cmp.Compare(a.scheme, b.scheme))
+		return cmp.Or(a.address.Compare(b.address), cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.scheme, b.scheme))
 	})
 	return slices.CompactFunc(endpoints, func(a, b endpoint) bool { return a.address == b.address })
 }

@@ -28,7 +28,7 @@ func render(state route.State) string {
 		backend := state.Backends[id]
 		fmt.Fprintf(&out, "backend %s%s\n", id, when(backend.Balance != route.LeastRequest, " by "+string(backend.Balance)))
 		for _, upstream := range backend.Upstreams {
-			fmt.Fprintf(&out, "  %s%s%s\n", upstream.Address, when(upstream.Protocol != "", " "+string(upstream.Protocol)), renderTLS(upstream.TLS))
+			fmt.Fprintf(&out, "  %s%s%s%s\n", upstream.Address, when(upstream.Draining, " draining"), when(upstream.Protocol != "", " "+string(upstream.Protocol)), renderTLS(upstream.TLS))
 		}
 	}
 	for _, problem := range state.Problems {
