@@ -15,6 +15,9 @@ import (
 	"golang.org/x/net/http2/hpack"
 )
 
+// errAnswered is a reset that only declines the rest of a body, after a whole reply (RFC 9113 §8.1).
+var errAnswered = errors.New("stream reset: NO_ERROR")
+
 // http2Stream is one HTTP/2 exchange. The connection's lock guards its state.
 type http2Stream struct {
 	conn   *http2Conn
@@ -57,6 +60,9 @@ func (s *http2Stream) receive(frame http2.Frame) {
 		s.credit += int(f.Increment)
 	case *http2.RSTStreamFrame:
 		s.reset = fmt.Errorf("stream reset: %v", f.ErrCode)
+		if s.ended && f.ErrCode == http2.ErrCodeNo {
+			s.reset = errAnswered
+		}
 	}
 }
 
@@ -106,7 +112,9 @@ func (s *http2Stream) Write(p []byte) (int, error) {
 			c.window, s.credit = c.window-n, s.credit-n
 			return true
 		})
-		if err == nil {
+		if errors.Is(err, errAnswered) {
+			return len(p), nil
+		} else if err == nil {
 			err = c.write(func() error { return c.framer.WriteData(s.id, false, p[sent:sent+n]) })
 		}
 		if err != nil {
