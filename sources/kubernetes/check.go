@@ -105,7 +105,7 @@ func (c *checker) translate(options translate.Options, all bool) translate.Resul
 	if !c.hasClass() {
 		translator.Apply(kubeclient.Update{Object: &networkingv1.IngressClass{
 			ObjectMeta: metav1.ObjectMeta{Name: options.IngressClass, Annotations: map[string]string{networkingv1.AnnotationIsDefaultIngressClass: "true"}},
-			Spec:       networkingv1.IngressClassSpec{Controller: "sluice.ingress/controller"},
+			Spec:       networkingv1.IngressClassSpec{Controller: translate.ControllerName},
 		}})
 	}
 	for _, o := range c.objects {
@@ -156,7 +156,7 @@ func (c *checker) isServed(o checked, ingress *networkingv1.Ingress, selected bo
 	case !c.isWatched(ingress):
 		c.say(&c.Errors, o, "it is not served, because its namespace is not watched: add it to namespaces in the kubernetes block, or give another in the Ingress or with -n")
 		return false
-	case !c.hasClass() && ingress.Spec.IngressClassName == nil && ingress.Annotations["kubernetes.io/ingress.class"] == "":
+	case !c.hasClass() && ingress.Spec.IngressClassName == nil && ingress.Annotations[translate.ClassAnnotation] == "":
 		c.say(&c.Warnings, o, "it has no ingressClassName, and so is served only if %q is the cluster's default class", class)
 	}
 	return true

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/test/e2e/testbed"
 	"github.com/sluice/sluice/test/internal/harness"
@@ -42,6 +43,27 @@ spec: {type: ExternalName, externalName: localhost, ports: [{name: http, port: %
 	sluice.Get("mirror.test/")
 	sluice.awaitProblem("Ingress default/literal", "loopback")
 	assert.Zero(t, reached.Load())
+}
+
+// Nothing in these objects is forbidden by itself, so only the check of each dial can refuse them.
+func TestAnIngressCannotReachTheAdminListener(t *testing.T) {
+	cluster, kubeconfig := startCluster(t)
+	self := &testbed.Pod{IP: "10.244.0.1", Ready: true}
+	s := harness.Start(t,
+		harness.Block("kubernetes", harness.Set("kubeconfig", kubeconfig)),
+		harness.Block("admin", harness.Set("listen", self.IP+":8080"), harness.Set("token", adminToken)),
+	)
+	sluice := controller{s, t}
+	require.Equal(t, http.StatusOK, sluice.probe("/healthz"))
+	deploy(cluster, "default", "web")
+	cluster.Apply(
+		testbed.Service("default", "self", "http"), testbed.EndpointSlice("default", "self", self), site("default", "upstream", "self"),
+		annotated(site("default", "auth", "web"), "blocks", fmt.Sprintf(`forward_auth { url = "http://%s/healthz" }`, s.Admin)),
+	)
+	sluice.awaitAnswers("upstream.test/healthz", "502")
+	sluice.awaitAnswers("auth.test/", "503")
+	assert.Empty(t, sluice.status().Problems)
+	assert.Contains(t, s.Stderr(), "admin listener")
 }
 
 func TestAHostStaysWithTheNamespaceThatClaimedItFirst(t *testing.T) {

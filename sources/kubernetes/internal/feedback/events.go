@@ -118,7 +118,7 @@ func newEvent(verdict translate.Verdict) *corev1.Event {
 			Namespace: ingress.Namespace, Name: ingress.Name, UID: ingress.UID,
 		},
 		Type: corev1.EventTypeWarning, Reason: reason, Message: summary(verdict.Problems),
-		Source: corev1.EventSource{Component: "sluice"}, ReportingController: "sluice.ingress/controller",
+		Source: corev1.EventSource{Component: "sluice"}, ReportingController: translate.ControllerName,
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -101,6 +102,13 @@ func (b *backendBuilder) build() *route.Backend {
 	default:
 		backend.Upstreams = b.podUpstreams()
 	}
+	backend.Upstreams = slices.DeleteFunc(backend.Upstreams, func(upstream route.Upstream) bool {
+		err := route.CheckTenantUpstream(upstream)
+		if err != nil {
+			b.warnf("has an address that is left out: %v", err)
+		}
+		return err != nil
+	})
 	for _, upstream := range backend.Upstreams {
 		if b.reach.caSecret != "" && upstream.TLS == nil {
 			b.warnf("answers 503, because it has a ca-secret but does not speak TLS: set the annotation %s/protocol to https or grpcs, or remove ca-secret", ownPrefix)

@@ -4,10 +4,11 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 )
 
+// How an IngressClass names Sluice, and an Ingress its class in the old way.
 const (
-	controllerName      = "sluice.ingress/controller"
+	ControllerName      = "sluice.ingress/controller"
 	otherControllerName = "proksi.ingress/controller"
-	classAnnotation     = "kubernetes.io/ingress.class"
+	ClassAnnotation     = "kubernetes.io/ingress.class"
 )
 
 // class decides which Ingresses are served.
@@ -34,8 +35,8 @@ func (t *Translator) applyClass(object *networkingv1.IngressClass, gone bool) {
 
 func (s *step) isDefault(object *networkingv1.IngressClass) bool {
 	origin := "IngressClass " + object.Name
-	if controller := object.Spec.Controller; controller != controllerName && controller != otherControllerName {
-		s.reportf(origin, "it belongs to the controller %q, so Sluice serves only the Ingresses that name it, and that controller may too: create it anew with the controller %q, or choose another ingress_class", controller, controllerName)
+	if controller := object.Spec.Controller; controller != ControllerName && controller != otherControllerName {
+		s.reportf(origin, "it belongs to the controller %q, so Sluice serves only the Ingresses that name it, and that controller may too: create it anew with the controller %q, or choose another ingress_class", controller, ControllerName)
 		return false
 	}
 	if object.Spec.Parameters != nil {
@@ -48,14 +49,14 @@ func (s *step) isDefault(object *networkingv1.IngressClass) bool {
 // reference asks: the field may only be the default that admission filled in.
 func (s *step) selects(ingress *networkingv1.Ingress) bool {
 	c := s.class
-	annotated, field := ingress.Annotations[classAnnotation], valueOr(ingress.Spec.IngressClassName, "")
+	annotated, field := ingress.Annotations[ClassAnnotation], valueOr(ingress.Spec.IngressClassName, "")
 	switch {
 	case annotated == "" && field == "":
 		return c.isDefault
 	case annotated == "":
 		return field == c.name
 	case field != "" && field != annotated && (field == c.name || annotated == c.name):
-		s.reportf(originOf(ingress), "the annotation %s puts it in the class %q, which overrides ingressClassName %q: remove one of them", classAnnotation, annotated, field)
+		s.reportf(originOf(ingress), "the annotation %s puts it in the class %q, which overrides ingressClassName %q: remove one of them", ClassAnnotation, annotated, field)
 	}
 	return annotated == c.name
 }

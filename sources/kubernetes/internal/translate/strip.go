@@ -15,7 +15,7 @@ func Strip(object runtime.Object) {
 	case *networkingv1.Ingress:
 		annotations := only(o.Annotations, func(key string) bool {
 			_, own := ownAnnotation(key)
-			return own || key == classAnnotation
+			return own || key == ClassAnnotation
 		})
 		uid := o.UID
 		o.ObjectMeta = stripMeta(o.ObjectMeta)
