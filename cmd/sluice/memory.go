@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"math"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -17,5 +19,13 @@ func followMemoryLimit(ctx context.Context, log *slog.Logger) {
 		log.Debug("no memory limit found", "reason", err)
 	case limit < math.MaxInt64:
 		log.Info("memory is limited", "bytes", limit)
+	}
+}
+
+// collectSooner suits an ingress controller, whose heap is mostly a cluster's objects. By default
+// Go would let garbage grow as large again, on every node. GOGC takes precedence.
+func collectSooner() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
 	}
 }

@@ -55,6 +55,9 @@ func serve(ctx context.Context, flags runFlags, cfg *config.Config, out io.Write
 	p := &process{flags: flags, first: cfg, out: out, started: time.Now()}
 	p.level.Set(cfg.Logging.Level)
 	p.log = newLogger(cfg.Logging.Format, &p.level)
+	if cfg.Kubernetes != nil {
+		collectSooner()
+	}
 	shared, err := p.openStore()
 	if err != nil {
 		return err
