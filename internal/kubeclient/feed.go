@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -39,7 +40,6 @@ var errNoAnswer = errors.New("the connection timed out or was closed")
 type feed struct {
 	Query
 
-	kind   message
 	strip  func(runtime.Object)
 	notify func()
 
@@ -55,7 +55,7 @@ func (f *feed) fill(ctx context.Context, store cache.ReflectorStore) {
 		started := time.Now()
 		err := reflector.ListAndWatchWithContext(ctx)
 		// An expired resource version is the server's ordinary way to ask for a new list.
-		if err != nil && ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+		if err != nil && ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) && !f.isNotInstalled(err) {
 			f.setFailure(f.explain(err))
 		}
 		if time.Since(started) > lasting {
@@ -71,17 +71,26 @@ func (f *feed) fill(ctx context.Context, store cache.ReflectorStore) {
 
 func (f *feed) request(options metav1.ListOptions) *rest.Request {
 	options.LabelSelector, options.FieldSelector = f.Labels, f.Fields
-	return f.Client.Get().Namespace(f.Namespace).Resource(f.Resource).VersionedParams(&options, metav1.ParameterCodec).MaxRetries(0)
+	request := f.Client.Get().Namespace(f.Namespace).Resource(f.Resource).VersionedParams(&options, metav1.ParameterCodec).MaxRetries(0)
+	if _, ok := f.Kind.(message); !ok {
+		request.SetHeader("Accept", runtime.ContentTypeJSON)
+	}
+	return request
 }
+
+func (f *feed) isNotInstalled(err error) bool { return f.Optional && apierrors.IsNotFound(err) }
 
 func (f *feed) list(ctx context.Context, options metav1.ListOptions) (list runtime.Object, err error) {
 	err = f.persist(ctx, func() error {
 		body, err := f.request(options).Stream(ctx)
-		if err != nil {
+		if f.isNotInstalled(err) {
+			list = &internalversion.List{}
+			return nil
+		} else if err != nil {
 			return err
 		}
 		defer body.Close()
-		list, err = readList(body, f.kind, f.strip)
+		list, err = readList(body, f.Kind, f.strip)
 		return err
 	})
 	return list, err

@@ -32,10 +32,10 @@ type message interface {
 
 // readList strips each item as it arrives. client-go would hold the whole list three times
 // over before any is stripped, and a server that answers from its cache ignores page sizes.
-func readList(body io.Reader, kind message, strip func(runtime.Object)) (*internalversion.List, error) {
+func readList(body io.Reader, kind Object, strip func(runtime.Object)) (*internalversion.List, error) {
 	list, in := &internalversion.List{}, bufio.NewReader(body)
-	add := func(decode func(item message) error) error {
-		item := kind.DeepCopyObject().(message)
+	add := func(decode func(item Object) error) error {
+		item := kind.DeepCopyObject().(Object)
 		if err := decode(item); err != nil {
 			return err
 		}
@@ -43,7 +43,8 @@ func readList(body io.Reader, kind message, strip func(runtime.Object)) (*intern
 		list.Items = append(list.Items, item)
 		return nil
 	}
-	if magic, _ := in.Peek(len(protobufMagic)); string(magic) != protobufMagic {
+	_, readable := kind.(message)
+	if magic, _ := in.Peek(len(protobufMagic)); string(magic) != protobufMagic || !readable {
 		return list, readJSONList(in, &list.ListMeta, add)
 	}
 	_, _ = in.Discard(len(protobufMagic)) // it is buffered
@@ -51,9 +52,9 @@ func readList(body io.Reader, kind message, strip func(runtime.Object)) (*intern
 }
 
 // addItem decodes an item into a new object, and keeps that.
-type addItem func(decode func(item message) error) error
+type addItem func(decode func(item Object) error) error
 
-// readJSONList serves what stands in for an API server and speaks no protobuf.
+// readJSONList serves custom resources, and servers that speak no protobuf.
 func readJSONList(in io.Reader, metadata *metav1.ListMeta, add addItem) error {
 	var list struct {
 		Metadata *metav1.ListMeta  `json:"metadata"`
@@ -67,7 +68,7 @@ func readJSONList(in io.Reader, metadata *metav1.ListMeta, add addItem) error {
 	}
 	*metadata = *list.Metadata
 	for _, data := range list.Items {
-		if err := add(func(item message) error { return json.Unmarshal(data, item) }); err != nil {
+		if err := add(func(item Object) error { return json.Unmarshal(data, item) }); err != nil {
 			return err
 		}
 	}
@@ -90,7 +91,7 @@ func readProtobufList(in *bufio.Reader, metadata *metav1.ListMeta, add addItem) 
 			missing = nil
 			return metadata.Unmarshal(data.Bytes())
 		case itemField:
-			return add(func(item message) error { return item.Unmarshal(data.Bytes()) })
+			return add(func(item Object) error { return item.(message).Unmarshal(data.Bytes()) })
 		}
 		return nil
 	}

@@ -2,7 +2,6 @@ package kubeclient
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -24,10 +23,12 @@ type Object interface {
 type Query struct {
 	Client   *rest.RESTClient
 	Resource string
-	// Kind is an empty object of the resource's type.
+	// Kind is an empty object of the resource's type. Unless that has a protobuf encoding, JSON is asked for.
 	Kind Object
 	// Namespace and the two selectors are empty for all objects.
 	Namespace, Labels, Fields string
+	// Optional says that the resource may not be installed, and then has no objects.
+	Optional bool
 }
 
 // Update is the latest state of an object, or its last one if it has gone.
@@ -52,19 +53,15 @@ type objectKey struct {
 }
 
 // NewMirror sends no request yet. Strip, if not nil, removes in place what the caller never reads.
-func NewMirror(strip func(runtime.Object), queries ...Query) (*Mirror, error) {
+func NewMirror(strip func(runtime.Object), queries ...Query) *Mirror {
 	m := &Mirror{changed: make(chan struct{}, 1), touched: map[objectKey]Object{}}
 	if strip == nil {
 		strip = func(runtime.Object) {}
 	}
 	for _, query := range queries {
-		kind, ok := query.Kind.(message)
-		if !ok {
-			return nil, fmt.Errorf("%s cannot be mirrored: %T has no protobuf encoding", query.Resource, query.Kind)
-		}
-		m.shelves = append(m.shelves, &shelf{mirror: m, feed: &feed{Query: query, kind: kind, strip: strip, notify: m.notify}})
+		m.shelves = append(m.shelves, &shelf{mirror: m, feed: &feed{Query: query, strip: strip, notify: m.notify}})
 	}
-	return m, nil
+	return m
 }
 
 // Run keeps the mirror current until ctx ends.

@@ -18,8 +18,7 @@ import (
 func secrets() Query { return Query{Resource: "secrets", Kind: &corev1.Secret{}} }
 
 func TestANewListReportsOnlyWhatDiffers(t *testing.T) {
-	m, err := NewMirror(nil, secrets())
-	require.NoError(t, err)
+	m := NewMirror(nil, secrets())
 	same := secret("same", "1")
 	require.NoError(t, m.shelves[0].Replace([]any{same, secret("changed", "1"), secret("gone", "1")}, ""))
 	require.Len(t, m.Take(), 3)
@@ -30,8 +29,7 @@ func TestANewListReportsOnlyWhatDiffers(t *testing.T) {
 }
 
 func TestAnObjectHasGoneOnceNoQuerySelectsIt(t *testing.T) {
-	m, err := NewMirror(dropAnnotations, secrets(), secrets())
-	require.NoError(t, err)
+	m := NewMirror(dropAnnotations, secrets(), secrets())
 	for _, shelf := range m.shelves {
 		assert.Equal(t, []string{"secrets"}, m.Pending())
 		require.NoError(t, shelf.Replace(nil, ""))
@@ -86,8 +84,7 @@ current-context: test`, server), 0o600))
 	require.NoError(t, err)
 	query := secrets()
 	query.Client = api.Core
-	m, err := NewMirror(dropAnnotations, query)
-	require.NoError(t, err)
+	m := NewMirror(dropAnnotations, query)
 	var running sync.WaitGroup
 	running.Go(func() { m.Run(t.Context()) })
 	t.Cleanup(running.Wait)

@@ -36,5 +36,5 @@ func watch(connection *kubeclient.Connection, namespaces []string) (*kubeclient.
 			queries = append(queries, query)
 		}
 	}
-	return kubeclient.NewMirror(translate.Strip, queries...)
+	return kubeclient.NewMirror(translate.Strip, queries...), nil
 }

@@ -28,11 +28,7 @@ func (r *Reporter) followAddresses(ctx context.Context, publish func([]address))
 		publish(parseAddresses(r.settings.PublishAddress...))
 		return
 	}
-	source, err := r.newAddressSource()
-	if err != nil {
-		r.setProblem(publishOrigin, err.Error())
-		return
-	}
+	source := r.newAddressSource()
 	var group sync.WaitGroup
 	defer group.Wait()
 	group.Go(func() { source.Run(ctx) })
@@ -100,7 +96,7 @@ type addressSource struct {
 	nodes map[string][]string
 }
 
-func (r *Reporter) newAddressSource() (_ *addressSource, err error) {
+func (r *Reporter) newAddressSource() *addressSource {
 	s := &addressSource{setting: "publish_service", lack: "the Service has no address: give it a load balancer, or use publish_address or publish_nodes"}
 	s.namespace, s.name, _ = strings.Cut(cmp.Or(r.settings.PublishService, r.settings.PublishNodes), "/")
 	queries := []kubeclient.Query{{Client: r.api.Core, Resource: "services", Kind: &corev1.Service{}, Namespace: s.namespace, Fields: "metadata.name=" + s.name}}
@@ -111,8 +107,8 @@ func (r *Reporter) newAddressSource() (_ *addressSource, err error) {
 			kubeclient.Query{Client: r.api.Core, Resource: "nodes", Kind: &corev1.Node{}},
 		)
 	}
-	s.Mirror, err = kubeclient.NewMirror(strip, queries...)
-	return s, err
+	s.Mirror = kubeclient.NewMirror(strip, queries...)
+	return s
 }
 
 func (s *addressSource) service() *corev1.Service {
