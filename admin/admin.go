@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/manifest/routes"
 	"github.com/sluice/sluice/internal/replica"
@@ -33,6 +34,7 @@ type Options struct {
 	Proxy   Proxy
 	Mirror  *replica.Mirror
 	Roster  *replica.Roster
+	Builder *ingressbuilder.Builder
 	Version string
 	// StoreURL is shown in the status, so it must hold no password.
 	StoreURL string
@@ -55,7 +57,7 @@ type Server struct {
 func New(options Options) *Server {
 	options.Log = cmp.Or(options.Log, slog.Default())
 	s := &Server{options: options, routes: routes.New(options.Proxy, options.LetsEncrypt), streams: make(chan struct{}, maxStreams)}
-	s.manifests = manifest.NewRegistry(options.Mirror, s.routes.Kind())
+	s.manifests = manifest.NewRegistry(options.Mirror, append(options.Builder.Kinds(), s.routes.Kind())...)
 	s.SetTokens("", "")
 	s.http = http.Server{
 		Handler:           s.handler(),

@@ -27,18 +27,18 @@ func TestClientReadsAndWrites(t *testing.T) {
 
 	_, err := c.PutRoute(ctx, "*.app.test", site("one"), client.WriteOptions{})
 	require.NoError(t, err)
-	object, err := c.Route(ctx, "*.app.test")
+	object, err := c.Get(ctx, "Route", "*.app.test")
 	require.NoError(t, err)
 	read := client.WriteOptions{IfMatch: object.Metadata.ResourceVersion}
 	outcome, err := c.Apply(ctx, []byte(routeManifest("*.app.test", site("two"))), read)
 	require.NoError(t, err)
 	assert.Equal(t, []client.Result{{Kind: "Route", Name: "*.app.test", Action: "configured", ResourceVersion: "2"}}, outcome.Results)
 
-	_, err = c.DeleteRoute(ctx, "*.app.test", read)
+	_, err = c.Delete(ctx, "Route", "*.app.test", read)
 	var refusal *client.Error
 	require.ErrorAs(t, err, &refusal)
 	assert.Equal(t, 412, refusal.StatusCode)
-	assert.Equal(t, "*.app.test", refusal.Details.Name)
+	assert.Equal(t, "route/*.app.test", refusal.Details.Object)
 
 	status, err := c.Status(ctx)
 	require.NoError(t, err)

@@ -11,7 +11,10 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/sluice/sluice/internal/ingressbuilder"
+	"github.com/sluice/sluice/internal/managed"
 	"github.com/sluice/sluice/internal/manifest"
+	"github.com/sluice/sluice/internal/manifest/routes"
 	"github.com/sluice/sluice/internal/replica"
 )
 
@@ -27,7 +30,7 @@ type endpoint struct {
 
 func (s *Server) endpoints() []endpoint {
 	dryRun, window := []string{"dryRun"}, []string{"window"}
-	return []endpoint{
+	all := []endpoint{
 		{http.MethodGet, "/api/v1/status", nil, s.status},
 		{http.MethodGet, "/api/v1/hosts", nil, s.hosts},
 		{http.MethodGet, "/api/v1/certificates", nil, s.certificates},
@@ -36,13 +39,25 @@ func (s *Server) endpoints() []endpoint {
 		{http.MethodGet, "/api/v1/stats", window, s.stats},
 		{http.MethodGet, "/api/v1/stats/stream", window, s.streamStats},
 		{http.MethodGet, "/api/v1/explain", []string{"url", "method", "header"}, s.explain},
-		{http.MethodGet, "/api/v1/routes", nil, s.listRoutes},
+		{http.MethodGet, "/api/v1/routes", nil, s.list(routes.Name)},
 		{http.MethodGet, "/api/v1/routes/{host}", []string{"format"}, s.getRoute},
 		{http.MethodPut, "/api/v1/routes/{host}", dryRun, s.putRoute},
 		{http.MethodDelete, "/api/v1/routes/{host}", dryRun, s.deleteRoute},
+		{http.MethodPut, "/api/v1/deployments/{name}/config", dryRun, s.editDeployment(ingressbuilder.ReplaceConfig)},
+		{http.MethodPut, "/api/v1/deployments/{name}/version", dryRun, s.editDeployment(ingressbuilder.ChangeVersion)},
 		{http.MethodPost, "/api/v1/apply", dryRun, s.apply},
 		{http.MethodGet, "/api/v1/openapi.json", nil, openAPI},
 	}
+	for _, kind := range managed.Kinds() {
+		path := "/api/v1/" + manifest.Plural(kind)
+		all = append(all,
+			endpoint{http.MethodGet, path, nil, s.list(kind)},
+			endpoint{http.MethodGet, path + "/{name}", nil, s.get(kind)},
+			endpoint{http.MethodPut, path + "/{name}", dryRun, s.put(kind)},
+			endpoint{http.MethodDelete, path + "/{name}", dryRun, s.delete(kind)},
+		)
+	}
+	return all
 }
 
 func (s *Server) handler() http.Handler {
@@ -58,8 +73,8 @@ func (s *Server) handler() http.Handler {
 	}
 	for _, kind := range manifest.MissingKinds() {
 		missing := handle(func(http.ResponseWriter, *http.Request) error { return manifest.Missing(kind) })
-		api.Handle("/api/v1/"+strings.ToLower(kind)+"s", missing)
-		api.Handle("/api/v1/"+strings.ToLower(kind)+"s/", missing)
+		api.Handle("/api/v1/"+manifest.Plural(kind), missing)
+		api.Handle("/api/v1/"+manifest.Plural(kind)+"/", missing)
 	}
 	operations := handle(func(http.ResponseWriter, *http.Request) error {
 		return refuse(manifest.NotSupported, "rollout operations are not supported by this version")

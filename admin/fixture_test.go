@@ -20,6 +20,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sluice/sluice/admin/client"
+	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/route"
@@ -134,7 +135,8 @@ func newReplica(t *testing.T, shared store.Store) *fixture {
 	mirror := replica.NewMirror(f.store, "test", "", log)
 	require.NoError(t, mirror.Refresh(t.Context()))
 	roster := replica.NewRoster(mirror, filled[report.Replica], false)
-	f.Server = New(Options{Proxy: f.proxy, Mirror: mirror, Roster: roster, Version: "v1", StoreURL: "memory:", Log: log})
+	builder := ingressbuilder.New(ingressbuilder.Options{Store: mirror, Log: log})
+	f.Server = New(Options{Proxy: f.proxy, Builder: builder, Mirror: mirror, Roster: roster, Version: "v1", StoreURL: "memory:", Log: log})
 	return f
 }
 

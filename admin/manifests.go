@@ -6,60 +6,101 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 
+	"github.com/sluice/sluice/internal/managed"
 	"github.com/sluice/sluice/internal/manifest"
-	"github.com/sluice/sluice/internal/manifest/routes"
 )
 
-func (s *Server) listRoutes(w http.ResponseWriter, _ *http.Request) error {
-	list, err := s.manifests.List(routes.Name)
-	if err != nil {
-		return err
+func (s *Server) list(kind string) handle {
+	return func(w http.ResponseWriter, _ *http.Request) error {
+		list, err := s.manifests.List(kind)
+		if err != nil {
+			return err
+		}
+		return writeJSON(w, http.StatusOK, list)
 	}
-	return writeJSON(w, http.StatusOK, list)
 }
 
-func (s *Server) getRoute(w http.ResponseWriter, r *http.Request) error {
-	format := r.URL.Query().Get("format")
-	if format != "" && format != "text" && format != "manifest" {
-		return refuse(badRequest, `format is "text" or "manifest"`)
+// nameIn returns the name in a request's path, where a deployment may have its id.
+func (s *Server) nameIn(r *http.Request, kind string) string {
+	if kind == managed.DeploymentKind {
+		return s.options.Builder.DeploymentName(r.PathValue("name"))
 	}
-	object, err := s.manifests.Get(routes.Name, r.PathValue("host"), versionsIn(r.Header.Values("If-Match")))
-	if err != nil {
-		return err
-	}
-	w.Header().Set("ETag", strconv.Quote(object.Metadata.ResourceVersion))
-	if format == "manifest" {
+	return r.PathValue("name")
+}
+
+func (s *Server) get(kind string) handle {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		object, err := s.manifests.Get(kind, s.nameIn(r, kind), versionsIn(r.Header.Values("If-Match")))
+		if err != nil {
+			return err
+		}
+		w.Header().Set("ETag", strconv.Quote(object.Metadata.ResourceVersion))
 		return writeJSON(w, http.StatusOK, object)
 	}
-	var spec routes.Spec
-	if err := json.Unmarshal(object.Spec, &spec); err != nil {
-		return err
-	}
-	contentType := "text/plain; charset=utf-8"
-	if strings.HasPrefix(strings.TrimSpace(spec.HCL), "{") {
-		contentType = jsonType
-	}
-	write(w, http.StatusOK, contentType, []byte(spec.HCL))
-	return nil
 }
 
-func (s *Server) putRoute(w http.ResponseWriter, r *http.Request) error {
-	options, text, err := readWrite(w, r)
-	if err != nil {
-		return err
-	}
-	outcome, err := s.manifests.Apply(r.Context(), []manifest.Object{routes.Object(r.PathValue("host"), string(text))}, options)
-	if refusal, ok := errors.AsType[*manifest.Error](err); ok {
-		refusal.Details.Field = "" // the client sent no manifest
-		if refusal.Code == manifest.Invalid && isManifest(text) {
-			return refuse(manifest.Invalid, "the body is a manifest, not the inside of a host block: send it to POST /api/v1/apply")
+func (s *Server) put(kind string) handle {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		options, text, err := readWrite(w, r)
+		if err != nil {
+			return err
 		}
+		objects, err := manifest.Parse(text)
+		if err != nil {
+			return err
+		} else if len(objects) != 1 {
+			return refuse(manifest.Invalid, "the body must be one manifest: send several to POST /api/v1/apply")
+		}
+		options.Target = manifest.Reference(kind, s.nameIn(r, kind))
+		outcome, err := s.manifests.Apply(r.Context(), objects, options)
+		if err != nil {
+			return err
+		}
+		return s.stored(w, r, outcome)
 	}
+}
+
+func (s *Server) editDeployment(parse func(body json.RawMessage) (manifest.Edit, error)) handle {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		options, text, err := readWrite(w, r)
+		if err != nil {
+			return err
+		}
+		body, err := manifest.JSON(text)
+		if err != nil {
+			return err
+		}
+		edit, err := parse(body)
+		if err != nil {
+			return err
+		}
+		outcome, err := s.manifests.Update(r.Context(), managed.DeploymentKind, s.nameIn(r, managed.DeploymentKind), edit, options)
+		if err != nil {
+			return err
+		}
+		return s.stored(w, r, outcome)
+	}
+}
+
+func (s *Server) delete(kind string) handle {
+	return func(w http.ResponseWriter, r *http.Request) error { return s.remove(w, r, kind, s.nameIn(r, kind)) }
+}
+
+func (s *Server) remove(w http.ResponseWriter, r *http.Request, kind, name string) error {
+	options, err := writeOptions(r)
 	if err != nil {
 		return err
 	}
+	outcome, err := s.manifests.Delete(r.Context(), kind, name, options)
+	if err != nil {
+		return err
+	}
+	return s.written(w, r, http.StatusOK, outcome)
+}
+
+// stored answers the PUT of one object.
+func (s *Server) stored(w http.ResponseWriter, r *http.Request, outcome manifest.Outcome) error {
 	status := http.StatusOK
 	if result := outcome.Results[0]; !outcome.DryRun {
 		w.Header().Set("ETag", strconv.Quote(result.ResourceVersion))
@@ -68,23 +109,6 @@ func (s *Server) putRoute(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	return s.written(w, r, status, outcome)
-}
-
-func isManifest(text []byte) bool {
-	objects, _ := manifest.Parse(text)
-	return len(objects) > 0
-}
-
-func (s *Server) deleteRoute(w http.ResponseWriter, r *http.Request) error {
-	options, err := writeOptions(r)
-	if err != nil {
-		return err
-	}
-	outcome, err := s.manifests.Delete(r.Context(), routes.Name, r.PathValue("host"), options)
-	if err != nil {
-		return err
-	}
-	return s.written(w, r, http.StatusOK, outcome)
 }
 
 func (s *Server) apply(w http.ResponseWriter, r *http.Request) error {

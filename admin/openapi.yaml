@@ -191,6 +191,294 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
         default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/clusters:
+    get:
+      operationId: listClusters
+      summary: The clusters in the store
+      responses:
+        "200":
+          description: Their manifests
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ClusterList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/clusters/{name}:
+    get:
+      operationId: getCluster
+      summary: One cluster
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: Its manifest
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Cluster"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putCluster
+      summary: Store the manifest of one cluster
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+        - {$ref: "#/components/parameters/ifNoneMatch"}
+      requestBody:
+        required: true
+        content:
+          application/yaml: {schema: {type: string}}
+          application/json: {schema: {$ref: "#/components/schemas/Cluster"}}
+      responses:
+        "200":
+          description: It was configured or is unchanged, or this was a dry run
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        "201":
+          description: It was created
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteCluster
+      summary: Remove one cluster that is not in use
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: It was deleted
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/environments:
+    get:
+      operationId: listEnvironments
+      summary: The environments in the store
+      responses:
+        "200":
+          description: Their manifests
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/EnvironmentList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/environments/{name}:
+    get:
+      operationId: getEnvironment
+      summary: One environment
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: Its manifest
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Environment"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putEnvironment
+      summary: Store the manifest of one environment
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+        - {$ref: "#/components/parameters/ifNoneMatch"}
+      requestBody:
+        required: true
+        content:
+          application/yaml: {schema: {type: string}}
+          application/json: {schema: {$ref: "#/components/schemas/Environment"}}
+      responses:
+        "200":
+          description: It was configured or is unchanged, or this was a dry run
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        "201":
+          description: It was created
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteEnvironment
+      summary: Remove one environment that is not in use
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: It was deleted
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/drivers:
+    get:
+      operationId: listDrivers
+      summary: The drivers in the store
+      responses:
+        "200":
+          description: Their manifests
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/DriverList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/drivers/{name}:
+    get:
+      operationId: getDriver
+      summary: One driver
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: Its manifest
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Driver"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putDriver
+      summary: Store the manifest of one driver
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+        - {$ref: "#/components/parameters/ifNoneMatch"}
+      requestBody:
+        required: true
+        content:
+          application/yaml: {schema: {type: string}}
+          application/json: {schema: {$ref: "#/components/schemas/Driver"}}
+      responses:
+        "200":
+          description: It was configured or is unchanged, or this was a dry run
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        "201":
+          description: It was created
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteDriver
+      summary: Remove one driver that is not in use
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: It was deleted
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/deployments:
+    get:
+      operationId: listDeployments
+      summary: The deployments in the store
+      responses:
+        "200":
+          description: Their manifests
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/DeploymentList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/deployments/{name}:
+    get:
+      operationId: getDeployment
+      summary: One deployment
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: Its manifest
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Deployment"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putDeployment
+      summary: Store the manifest of one deployment
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+        - {$ref: "#/components/parameters/ifNoneMatch"}
+      requestBody:
+        required: true
+        content:
+          application/yaml: {schema: {type: string}}
+          application/json: {schema: {$ref: "#/components/schemas/Deployment"}}
+      responses:
+        "200":
+          description: It was configured or is unchanged, or this was a dry run
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        "201":
+          description: It was created
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteDeployment
+      summary: Remove one deployment, with its Kubernetes objects
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: It was deleted
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/deployments/{name}/config:
+    put:
+      operationId: updateDeployment
+      summary: Replace the whole of a deployment's config
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      requestBody:
+        required: true
+        content:
+          application/yaml: {schema: {type: string}}
+          application/json: {schema: {$ref: "#/components/schemas/DeploymentConfig"}}
+      responses:
+        "200":
+          description: It was configured or is unchanged, or this was a dry run
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/deployments/{name}/version:
+    put:
+      operationId: updateDeploymentVersion
+      summary: Move a deployment to another version of its driver
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      requestBody:
+        required: true
+        content:
+          application/yaml: {schema: {type: string}}
+          application/json: {schema: {$ref: "#/components/schemas/VersionChange"}}
+      responses:
+        "200":
+          description: It was configured or is unchanged, or this was a dry run
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
   /api/v1/apply:
     post:
       operationId: apply
@@ -203,7 +491,7 @@ paths:
         required: true
         content:
           application/yaml: {schema: {type: string}}
-          application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Route"}, {$ref: "#/components/schemas/RouteList"}]}}
+          application/json: {schema: {type: object, description: A manifest of any kind or a list of them, additionalProperties: true}}
       responses:
         "200":
           description: What became of each
@@ -225,6 +513,7 @@ components:
     token: {type: http, scheme: bearer, description: The read-only token opens GET alone.}
   parameters:
     host: {name: host, in: path, required: true, schema: {type: string}}
+    name: {name: name, in: path, required: true, description: A driver is NAME@VERSION. A deployment may be its id., schema: {type: string}}
     window: {name: window, in: query, description: A duration, schema: {type: string, default: 1m}}
     dryRun: {name: dryRun, in: query, description: Check but do not store, schema: {type: boolean}}
     ifMatch: {name: If-Match, in: header, description: The ETag that was read, schema: {type: string}}
@@ -468,6 +757,201 @@ components:
         kind: {type: string}
         items: {type: array, items: {$ref: "#/components/schemas/Route"}}
         warnings: {type: array, items: {type: string}}
+    Cluster:
+      type: object
+      required: [apiVersion, kind, metadata, spec]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string, enum: [Cluster]}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        spec: {$ref: "#/components/schemas/ClusterSpec"}
+        status: {$ref: "#/components/schemas/Usage"}
+    ClusterList:
+      type: object
+      required: [apiVersion, kind, items]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string}
+        items: {type: array, items: {$ref: "#/components/schemas/Cluster"}}
+        warnings: {type: array, items: {type: string}}
+    Environment:
+      type: object
+      required: [apiVersion, kind, metadata, spec]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string, enum: [Environment]}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        spec: {$ref: "#/components/schemas/EnvironmentSpec"}
+        status: {$ref: "#/components/schemas/Usage"}
+    EnvironmentList:
+      type: object
+      required: [apiVersion, kind, items]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string}
+        items: {type: array, items: {$ref: "#/components/schemas/Environment"}}
+        warnings: {type: array, items: {type: string}}
+    Driver:
+      type: object
+      required: [apiVersion, kind, metadata, spec]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string, enum: [Driver]}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        spec: {$ref: "#/components/schemas/DriverSpec"}
+        status: {$ref: "#/components/schemas/Usage"}
+    DriverList:
+      type: object
+      required: [apiVersion, kind, items]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string}
+        items: {type: array, items: {$ref: "#/components/schemas/Driver"}}
+        warnings: {type: array, items: {type: string}}
+    Deployment:
+      type: object
+      required: [apiVersion, kind, metadata, spec]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string, enum: [Deployment]}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        spec: {$ref: "#/components/schemas/DeploymentSpec"}
+        status: {$ref: "#/components/schemas/DeploymentStatus"}
+    DeploymentList:
+      type: object
+      required: [apiVersion, kind, items]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string}
+        items: {type: array, items: {$ref: "#/components/schemas/Deployment"}}
+        warnings: {type: array, items: {type: string}}
+    ClusterSpec:
+      type: object
+      properties:
+        config: {$ref: "#/components/schemas/ClusterConfig"}
+    ClusterConfig:
+      type: object
+      description: A missing or null setting is inherited. A name in snake_case may be written in camelCase.
+      properties: &settings
+        ingress_class: {type: string, nullable: true}
+        fqdn_suffix: {type: string, nullable: true}
+        ip_whitelist: {type: array, nullable: true, items: {type: string}}
+        external_url_scheme: {type: string, nullable: true, enum: [http, https, null]}
+        external_url_port: {type: integer, nullable: true}
+        cloudflare_proxied: {type: boolean, nullable: true}
+        components: {description: Kept but not read}
+        env_vars: {description: Kept but not read}
+    EnvironmentSpec:
+      type: object
+      properties:
+        cluster: {type: string, default: default}
+        namespace: {type: string}
+        config: {$ref: "#/components/schemas/EnvironmentConfig"}
+    EnvironmentConfig:
+      type: object
+      properties:
+        <<: *settings
+        dedicated_ingress: {type: object, nullable: true, properties: {class: {type: string}}}
+    DriverSpec:
+      type: object
+      required: [version]
+      properties:
+        version: {type: string}
+        services: {type: array, items: {$ref: "#/components/schemas/DriverService"}}
+        values: {type: object, additionalProperties: {type: string}}
+    DriverService:
+      type: object
+      required: [name, scope, kind, port]
+      properties:
+        name: {type: string}
+        scope: {$ref: "#/components/schemas/Scope"}
+        kind: {$ref: "#/components/schemas/ServiceKind"}
+        port: {type: integer}
+        selector: {type: object, additionalProperties: {type: string}}
+    Scope: {type: string, enum: [internal, external]}
+    ServiceKind: {type: string, enum: [http, https, tcp, udp]}
+    DeploymentSpec:
+      type: object
+      required: [driver, version, environment]
+      properties:
+        driver: {type: string}
+        version: {type: string}
+        environment: {type: string}
+        config: {$ref: "#/components/schemas/DeploymentConfig"}
+    DeploymentConfig:
+      type: object
+      properties:
+        <<: *settings
+        service_names: {type: object, additionalProperties: {type: string}}
+        services: {type: array, items: {$ref: "#/components/schemas/Override"}}
+    Override:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        ingress_class: {type: string, nullable: true}
+        fqdn_suffix: {type: string, nullable: true}
+        tls: {type: boolean, nullable: true}
+    VersionChange:
+      type: object
+      required: [version]
+      properties:
+        version: {type: string}
+        config: {$ref: "#/components/schemas/DeploymentConfig"}
+    Usage:
+      type: object
+      required: [usedBy]
+      properties:
+        usedBy: {type: array, items: {type: string}}
+    DeploymentStatus:
+      type: object
+      required: [id, state, namespace, serviceIngressOverrides, deployedServices]
+      properties:
+        id: {type: string}
+        state: {type: string, enum: [pending, ready, failing]}
+        namespace: {type: string}
+        primaryFqdn: {type: string, nullable: true}
+        serviceIngressOverrides: {type: array, items: {$ref: "#/components/schemas/OverrideStatus"}}
+        deployedServices: {type: array, items: {$ref: "#/components/schemas/DeployedService"}}
+        values: {type: object, additionalProperties: {type: string}}
+        problems: {type: array, items: {type: string}}
+        warnings: {type: array, items: {type: string}}
+    OverrideStatus:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        ingressClass: {type: string, nullable: true}
+        fqdnSuffix: {type: string, nullable: true}
+        tls: {type: boolean, nullable: true}
+    DeployedService:
+      type: object
+      required: [driverServiceName, name, scope, kind, port, ingressClassOverridden, hosts, tls, fqdnSuffixOverridden]
+      properties:
+        driverServiceName: {type: string}
+        name: {type: string}
+        scope: {$ref: "#/components/schemas/Scope"}
+        kind: {$ref: "#/components/schemas/ServiceKind"}
+        port: {type: integer}
+        ingressName: {type: string, nullable: true}
+        ingressClass: {type: string, nullable: true}
+        ingressClassOverridden: {type: boolean}
+        hosts: {type: array, items: {type: string}}
+        tls: {type: boolean}
+        humanReadableFqdn: {type: string, nullable: true}
+        humanReadableUrl: {type: string, nullable: true}
+        fqdnSuffixOverridden: {type: boolean}
+        primaryFqdn: {type: string, nullable: true}
+    Preview:
+      type: object
+      required: [kind, namespace, name, result]
+      properties:
+        kind: {type: string}
+        namespace: {type: string}
+        name: {type: string}
+        result: {type: string, enum: [created, configured, unchanged, deleted]}
+        object: {type: object, additionalProperties: true}
+        diff: {type: string}
     Outcome:
       type: object
       required: [revision, results, warnings]
@@ -476,6 +960,8 @@ components:
         dryRun: {type: boolean}
         results: {type: array, items: {$ref: "#/components/schemas/Result"}}
         warnings: {type: array, items: {type: string}}
+        affected: {type: array, items: {type: string}}
+        objects: {type: array, items: {$ref: "#/components/schemas/Preview"}}
     Result:
       type: object
       required: [kind, name, result]
@@ -502,8 +988,10 @@ components:
       properties:
         document: {type: integer}
         line: {type: integer}
-        kind: {type: string}
-        name: {type: string}
+        object: {type: string}
         field: {type: string}
+        service: {type: string}
+        scope: {$ref: "#/components/schemas/Scope"}
+        kind: {$ref: "#/components/schemas/ServiceKind"}
         suggestion: {type: string}
         reason: {type: string}

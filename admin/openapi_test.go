@@ -43,6 +43,7 @@ type response struct {
 type schema struct {
 	Ref                  string `json:"$ref"`
 	Type                 string
+	Nullable             bool
 	Enum, Required       []string
 	Properties           map[string]schema
 	AdditionalProperties json.RawMessage
@@ -60,6 +61,8 @@ func (d apiDescription) faults(s schema, value any, at string) (faults []string)
 	}
 	var fits bool
 	switch value := value.(type) {
+	case nil:
+		fits = s.Nullable
 	case string:
 		fits = s.Type == "string" && (s.Enum == nil || slices.Contains(s.Enum, value))
 	case bool:
@@ -141,8 +144,10 @@ func TestDescriptionFitsWhatTheHandlersSend(t *testing.T) {
 			assert.Empty(t, d.faults(want.Content[mediaType].Schema, value, at))
 		}
 	}
+	names := strings.NewReplacer("{host}", "a.test", "clusters/{name}", "clusters/default", "environments/{name}", "environments/lab",
+		"drivers/{name}", "drivers/shop@1.0", "deployments/{name}", "deployments/shop-lab")
 	try := func(method, route, query, body string) {
-		check(method, route, f.do(strings.ToUpper(method)+" "+strings.Replace(route, "{host}", "a.test", 1)+query, body))
+		check(method, route, f.do(strings.ToUpper(method)+" "+names.Replace(route)+query, body))
 	}
 
 	const one = "/api/v1/routes/{host}"
@@ -150,6 +155,14 @@ func TestDescriptionFitsWhatTheHandlersSend(t *testing.T) {
 	try("put", one, "", site("a"))
 	try("post", "/api/v1/apply", "", routeManifest("b.test", site("b")))
 	try("post", "/api/v1/apply", "", strings.Replace(routeManifest("b.test", ""), "hcl", "hc", 1))
+	managedRoutes := []string{"/api/v1/clusters/{name}", "/api/v1/environments/{name}", "/api/v1/drivers/{name}", "/api/v1/deployments/{name}"}
+	for i, text := range []string{clusterManifest, environmentManifest, driverManifest, deploymentManifest} {
+		try("put", managedRoutes[i], "?dryRun=true", text)
+		try("put", managedRoutes[i], "", text)
+	}
+	try("put", "/api/v1/deployments/{name}/version", "", `{"version": "1.0"}`)
+	try("put", "/api/v1/deployments/{name}/config", "", `{"services": [{"name": "db", "tls": true}]}`)
+	try("put", "/api/v1/deployments/{name}/config", "?dryRun=true", `{"services": [{"name": "web", "tls": true}]}`)
 	try("get", one, "?format=manifest", "")
 	try("get", "/api/v1/explain", "?url=a.test", "")
 	for route, operations := range d.Paths {
@@ -159,7 +172,9 @@ func TestDescriptionFitsWhatTheHandlersSend(t *testing.T) {
 			try("get", route, "", "")
 		}
 	}
-	try("delete", one, "", "")
+	for _, route := range slices.Backward(append(managedRoutes, one)) {
+		try("delete", route, "", "")
+	}
 
 	f.SetTokens("full", "")
 	f.proxy.unready = true

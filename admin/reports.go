@@ -28,7 +28,7 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) error {
 		ProxyStatus: s.options.Proxy.Status(),
 		Store:       report.Store{URL: s.options.StoreURL, Identity: health.Head.Identity, Revision: uint64(health.Head.Revision)},
 		Replicas:    replicas.Items,
-		Warnings:    replicas.Warnings,
+		Warnings:    append(replicas.Warnings, s.options.Builder.Warnings()...),
 	}
 	if health.Err != nil {
 		status.Store.Error = health.Err.Error()

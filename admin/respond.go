@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/sluice/sluice/admin/client"
+	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/manifest"
 )
 
@@ -34,7 +35,7 @@ func statusOf(code manifest.Code) int {
 		return http.StatusNotFound
 	case methodNotAllowed:
 		return http.StatusMethodNotAllowed
-	case manifest.Conflict, manifest.NameTaken, manifest.Unreadable:
+	case manifest.Conflict, manifest.NameTaken, manifest.InUse, manifest.Unreadable, ingressbuilder.OverrideDropped:
 		return http.StatusConflict
 	case manifest.PreconditionFailed:
 		return http.StatusPreconditionFailed

@@ -113,7 +113,7 @@ func TestApplyStoresAllOrNothing(t *testing.T) {
 	f := newFixture(t)
 	good := routeManifest("a.test", site("a"))
 	for bad, parts := range map[string][]string{
-		routeManifest("b.test", "locaton {}"):                       {`"document":2`, `"line":7`, `"field":"spec.hcl"`, `"name":"b.test"`},
+		routeManifest("b.test", "locaton {}"):                       {`"document":2`, `"line":7`, `"field":"spec.hcl"`, `"object":"route/b.test"`},
 		routeManifest("b.test", `aliases = [env("HOME")]`):          {"env"},
 		routeManifest("b.test", " "):                                {"empty"},
 		routeManifest("b.test:80", site("b")):                       {`"field":"metadata.name"`},

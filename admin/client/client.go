@@ -113,39 +113,6 @@ func (c *Client) Explain(ctx context.Context, method, target string, header http
 	return call[Explanation](ctx, c, request{path: "explain", query: query})
 }
 
-// Routes returns the hosts in the store, with their secrets redacted.
-func (c *Client) Routes(ctx context.Context) (ObjectList, error) {
-	return call[ObjectList](ctx, c, request{path: "routes"})
-}
-
-// Route returns one host of the store, with its secrets redacted.
-func (c *Client) Route(ctx context.Context, host string) (Object, error) {
-	return call[Object](ctx, c, request{path: routePath(host), query: url.Values{"format": {"manifest"}}})
-}
-
-// PutRoute stores a host. Text is the inside of its block, in HCL or HCL's JSON syntax.
-func (c *Client) PutRoute(ctx context.Context, host, text string, options WriteOptions) (Outcome, error) {
-	return c.write(ctx, request{method: http.MethodPut, path: routePath(host), options: options, contentType: "text/plain", body: []byte(text)})
-}
-
-// DeleteRoute removes a host from the store.
-func (c *Client) DeleteRoute(ctx context.Context, host string, options WriteOptions) (Outcome, error) {
-	return c.write(ctx, request{method: http.MethodDelete, path: routePath(host), options: options})
-}
-
-// Apply stores all the manifests of a YAML or JSON text, or none.
-func (c *Client) Apply(ctx context.Context, manifests []byte, options WriteOptions) (Outcome, error) {
-	return c.write(ctx, request{method: http.MethodPost, path: "apply", options: options, contentType: "application/yaml", body: manifests})
-}
-
-// routePath keeps a name of dots alone from being a step in the path.
-func routePath(host string) string {
-	if strings.Trim(host, ".") == "" {
-		return "routes/" + strings.ReplaceAll(host, ".", "%2E")
-	}
-	return "routes/" + url.PathEscape(host)
-}
-
 // write does not take any JSON, which another server might send, for a success.
 func (c *Client) write(ctx context.Context, r request) (Outcome, error) {
 	outcome, err := call[Outcome](ctx, c, r)

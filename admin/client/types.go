@@ -1,6 +1,7 @@
 package client
 
 import (
+	"github.com/sluice/sluice/internal/managed"
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/route"
@@ -40,6 +41,24 @@ type (
 	Result = manifest.Result
 	// Details says what was refused, and why.
 	Details = manifest.Details
+)
+
+// Managed deployments.
+type (
+	// Deployment is the spec of one.
+	Deployment = managed.Deployment
+	// DeploymentConfig is a part of that.
+	DeploymentConfig = managed.DeploymentConfig
+	// Settings is the part of a config that is inherited.
+	Settings = managed.Settings
+	// Override publishes one service apart from the others.
+	Override = managed.Override
+	// DeploymentStatus is what Sluice has made of a deployment.
+	DeploymentStatus = managed.DeploymentStatus
+	// DeployedService is one of its services.
+	DeployedService = managed.DeployedService
+	// Preview is what a dry run would do to a Kubernetes object.
+	Preview = manifest.Preview
 )
 
 // Status is the state of one replica, and in short of the others.

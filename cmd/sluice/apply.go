@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,7 +38,7 @@ func newApplyCommand() *cobra.Command {
 			return in.locate(err)
 		}
 		printOutcome(cmd, outcome)
-		return flags.await(ctx, cmd, c, outcome.Revision)
+		return flags.await(ctx, cmd, c, outcome)
 	})
 }
 
@@ -54,7 +56,7 @@ type writeFlags struct {
 func newWriteFlags(cmd *cobra.Command) *writeFlags {
 	f := &writeFlags{}
 	cmd.Flags().VarPF(&f.dryRun, "dry-run", "", "have the server check the change, but store nothing").NoOptDefVal = "true"
-	cmd.Flags().BoolVar(&f.wait, "wait", false, "return once every replica serves the change")
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "return once every replica serves the change, and its deployments are built")
 	// The default outlasts the heartbeat of a replica that has crashed.
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 2*time.Minute, "how long --wait waits")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
@@ -70,11 +72,17 @@ func (f *writeFlags) options() client.WriteOptions {
 	return client.WriteOptions{DryRun: bool(f.dryRun)}
 }
 
-func (f *writeFlags) await(ctx context.Context, cmd *cobra.Command, c *client.Client, revision uint64) error {
+func (f *writeFlags) await(ctx context.Context, cmd *cobra.Command, c *client.Client, outcome client.Outcome) error {
 	if !f.wait || bool(f.dryRun) {
 		return nil
 	}
-	return awaitReplicas(ctx, c, revision, f.timeout, cmd.ErrOrStderr())
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	w := waiter{c, f.timeout, cmd.ErrOrStderr()}
+	if err := w.awaitReplicas(ctx, outcome.Revision); err != nil || len(outcome.Affected) == 0 {
+		return err
+	}
+	return w.awaitDeployments(ctx, outcome.Affected)
 }
 
 // dryRunFlag is a switch that also takes kubectl's values.
@@ -98,11 +106,22 @@ func (f *dryRunFlag) Set(text string) error {
 
 func printOutcome(cmd *cobra.Command, outcome client.Outcome) {
 	printWarnings(cmd, outcome.Warnings)
+	out, suffix := cmd.OutOrStdout(), ""
+	if outcome.DryRun {
+		suffix = " (dry run)"
+	}
 	for _, result := range outcome.Results {
-		line := manifest.Reference(result.Kind, result.Name) + " " + string(result.Action)
-		if outcome.DryRun {
-			line += " (dry run)"
+		fmt.Fprintln(out, safeLine(manifest.Reference(result.Kind, result.Name)+" "+string(result.Action)+suffix))
+	}
+	for _, o := range outcome.Objects {
+		fmt.Fprintf(out, "\n%s\n", safeLine(fmt.Sprintf("%s %s/%s %s%s", o.Kind, o.Namespace, o.Name, o.Action, suffix)))
+		// The difference has the whole object, after a head of three lines.
+		lines := slices.Collect(strings.Lines(o.Diff))
+		if lines = lines[min(3, len(lines)):]; o.Diff == "" {
+			for _, line := range yamlLines(o.Object) {
+				lines = append(lines, " "+line+"\n")
+			}
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), safeLine(line))
+		fmt.Fprint(out, safeText(strings.Join(lines, "")))
 	}
 }

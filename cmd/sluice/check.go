@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/manifest/routes"
 	"github.com/sluice/sluice/internal/replica"
@@ -108,7 +109,8 @@ func checkManifests(cmd *cobra.Command, in *inputs, cfg *config.Config) error {
 		in.objects[i].Metadata.ResourceVersion = "" // only the real store can judge it
 	}
 	mirror := replica.NewMirror(memory.New(), "check", "", slog.New(slog.DiscardHandler))
-	outcome, err := manifest.NewRegistry(mirror, rules.Kind()).Apply(cmd.Context(), in.objects, manifest.Options{DryRun: true})
+	builder := ingressbuilder.New(ingressbuilder.Options{Store: mirror, Kubernetes: cmp.Or(cfg, &config.Config{}).Kubernetes, Offline: true})
+	outcome, err := manifest.NewRegistry(mirror, append(builder.Kinds(), rules.Kind())...).Apply(cmd.Context(), in.objects, manifest.Options{DryRun: true})
 	if err != nil {
 		return in.locate(err)
 	}

@@ -14,7 +14,7 @@ import (
 func newGetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "get KIND [NAME...]",
-		Short:             "List routes, hosts, certificates or replicas",
+		Short:             "List routes, hosts, certificates, replicas or manifests",
 		Example:           "  sluice get hosts\n  sluice get route example.com -o yaml",
 		ValidArgsFunction: completeKind,
 	}
@@ -31,7 +31,7 @@ func newGetCommand() *cobra.Command {
 func newDescribeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "describe KIND [NAME...]",
-		Short:             "Show routes, hosts, certificates or replicas in detail",
+		Short:             "Show routes, hosts, certificates, replicas or manifests in detail",
 		Example:           "  sluice describe host example.com",
 		ValidArgsFunction: completeKind,
 	}

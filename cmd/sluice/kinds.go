@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/admin/client"
+	"github.com/sluice/sluice/internal/managed"
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/manifest/routes"
 	"github.com/sluice/sluice/internal/route"
@@ -23,15 +24,20 @@ type kind struct {
 	view  interface {
 		show(context.Context, *cobra.Command, *client.Client, []string, outputFormat) error
 	}
-	remove func(*client.Client, context.Context, string, client.WriteOptions) (client.Outcome, error)
+	// stored is the kind of its manifests, unless it is only reported.
+	stored string
 }
 
 func kinds() []kind {
 	return []kind{
-		{[]string{"routes", "route", "rt"}, routeView(), (*client.Client).DeleteRoute},
-		{[]string{"hosts", "host", "ho"}, hostView(), nil},
-		{[]string{"certificates", "certificate", "certs", "cert"}, certificateView(), nil},
-		{[]string{"replicas", "replica", "rep"}, replicaView(), nil},
+		{[]string{"routes", "route", "rt"}, routeView(), routes.Name},
+		{[]string{"hosts", "host", "ho"}, hostView(), ""},
+		{[]string{"certificates", "certificate", "certs", "cert"}, certificateView(), ""},
+		{[]string{"replicas", "replica", "rep"}, replicaView(), ""},
+		{[]string{"clusters", "cluster"}, clusterView(), managed.ClusterKind},
+		{[]string{"environments", "environment", "env"}, environmentView(), managed.EnvironmentKind},
+		{[]string{"drivers", "driver"}, driverView(), managed.DriverKind},
+		{[]string{"deployments", "deployment", "deploy"}, deploymentView(), managed.DeploymentKind},
 	}
 }
 
@@ -72,7 +78,7 @@ func parseTarget(args []string) (_ kind, names []string, _ error) {
 		}
 	}
 	for _, missing := range manifest.MissingKinds() {
-		if strings.EqualFold(word, missing) || strings.EqualFold(word, missing+"s") {
+		if strings.EqualFold(word, missing) || strings.EqualFold(word, manifest.Plural(missing)) {
 			return kind{}, nil, fmt.Errorf("%s: %w", manifest.NotSupported, manifest.Missing(missing))
 		}
 	}
@@ -85,37 +91,50 @@ func isHost(name string, names ...string) bool {
 	return err == nil && slices.Contains(names, name)
 }
 
-func routeView() view[client.Object] {
+// manifestView shows a stored kind. Row gives the columns after the name.
+func manifestView[Spec, Status any](kind string, columns []string, row func(client.Object, Spec, Status) []string, describe func(table, Spec, Status)) view[client.Object] {
 	// What a newer server sends in another form is left blank.
-	parts := func(o client.Object) (spec routes.Spec, status routes.Status) {
+	parts := func(o client.Object) (spec Spec, status Status) {
 		_, _ = json.Unmarshal(o.Spec, &spec), json.Unmarshal(o.Status, &status)
 		return spec, status
 	}
 	return view[client.Object]{
-		noun: "route",
+		noun: strings.ToLower(kind),
 		list: func(c *client.Client, ctx context.Context) (client.List[client.Object], error) {
-			list, err := c.Routes(ctx)
+			list, err := c.List(ctx, kind)
 			return client.List[client.Object]{Items: list.Items, Warnings: list.Warnings}, err
 		},
-		get: (*client.Client).Route,
+		get: func(c *client.Client, ctx context.Context, name string) (client.Object, error) {
+			return c.Get(ctx, kind, name)
+		},
 		printList: func(cmd *cobra.Command, format outputFormat, items []client.Object) error {
 			return printData(cmd.OutOrStdout(), format, manifest.NewList(items...))
 		},
-		columns: []string{"NAME", "STATE", "VERSION", "PROBLEMS"},
+		columns: columns,
 		row: func(o client.Object) []string {
-			_, status := parts(o)
-			return []string{o.Metadata.Name, status.State, o.Metadata.ResourceVersion, strings.Join(status.Problems, "; ")}
+			spec, status := parts(o)
+			return append([]string{storedName(o)}, row(o, spec, status)...)
 		},
 		describe: func(t table, o client.Object) {
-			spec, status := parts(o)
-			t.field("Name", o.Metadata.Name)
+			t.field("Name", storedName(o))
 			t.field("Namespace", o.Metadata.Namespace)
 			t.field("Version", o.Metadata.ResourceVersion)
+			spec, status := parts(o)
+			describe(t, spec, status)
+		},
+	}
+}
+
+func routeView() view[client.Object] {
+	return manifestView(routes.Name, []string{"NAME", "STATE", "VERSION", "PROBLEMS"},
+		func(o client.Object, _ routes.Spec, status routes.Status) []string {
+			return []string{status.State, o.Metadata.ResourceVersion, strings.Join(status.Problems, "; ")}
+		},
+		func(t table, spec routes.Spec, status routes.Status) {
 			t.field("State", status.State)
 			t.field("Problems", status.Problems...)
 			t.field("HCL", strings.Split(safeText(spec.HCL), "\n")...)
-		},
-	}
+		})
 }
 
 func hostView() view[client.Host] {

@@ -53,6 +53,7 @@ func (p *process) startAdmin(ctx context.Context, tasks *errgroup.Group) error {
 		Proxy:       p.proxy,
 		Mirror:      p.mirror,
 		Roster:      p.roster,
+		Builder:     p.builder,
 		Version:     version(),
 		StoreURL:    p.storeURL,
 		LetsEncrypt: p.first.LetsEncrypt,

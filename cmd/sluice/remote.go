@@ -39,7 +39,7 @@ func remote(cmd *cobra.Command, run func(context.Context, *client.Client, []stri
 // isAbsent tells a missing object from a missing route of the API, which a wrong --server gives.
 func isAbsent(err error) bool {
 	refusal, ok := errors.AsType[*client.Error](err)
-	return ok && refusal.Code == string(manifest.NotFound) && refusal.Details.Name != ""
+	return ok && refusal.Code == string(manifest.NotFound) && refusal.Details.Object != ""
 }
 
 func withRemedy(err error, server string) error {

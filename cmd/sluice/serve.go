@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/admin"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy"
@@ -33,6 +34,7 @@ type process struct {
 	admin   *admin.Server // nil if it is off
 	mirror  *replica.Mirror
 	roster  *replica.Roster
+	builder *ingressbuilder.Builder
 	sources []sources.Source
 	// workers run beside the sources, until the drain is over.
 	workers []func(context.Context)

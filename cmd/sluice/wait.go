@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/admin/client"
+	"github.com/sluice/sluice/internal/managed"
+	"github.com/sluice/sluice/internal/manifest"
 )
 
 // Each poll makes the server ask every replica, so the pauses grow.
@@ -17,22 +19,25 @@ const (
 	maxNamed     = 10
 )
 
-// awaitReplicas returns once every replica serves the revision, and tells progress of each change on the way.
-func awaitReplicas(ctx context.Context, c *client.Client, revision uint64, timeout time.Duration, progress io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	last := "the replicas have not been listed"
+// waiter follows a change until its context ends, and tells progress of each step on the way.
+type waiter struct {
+	client   *client.Client
+	timeout  time.Duration
+	progress io.Writer
+}
+
+func (w waiter) poll(ctx context.Context, what string, look func() (state string, done bool, err error)) error {
+	last := "the " + what + " have not been listed"
 	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
-		replicas, err := c.Replicas(ctx)
+		state, done, err := look()
 		if ctx.Err() != nil {
 			break
 		}
-		state, done := rolloutOf(replicas, revision)
 		if err != nil {
-			state, done = "the replicas cannot be listed: "+err.Error(), false
+			state, done = "the "+what+" cannot be listed: "+err.Error(), false
 		}
 		if state != last {
-			fmt.Fprintln(progress, safeLine(state))
+			fmt.Fprintln(w.progress, safeLine(state))
 		}
 		if last = state; done {
 			return nil
@@ -42,7 +47,34 @@ func awaitReplicas(ctx context.Context, c *client.Client, revision uint64, timeo
 		case <-ctx.Done():
 		}
 	}
-	return fmt.Errorf("TIMEOUT: the change is stored, but after %s %s", timeout, safeLine(last))
+	return fmt.Errorf("TIMEOUT: the change is stored, but after %s %s", w.timeout, safeLine(last))
+}
+
+func (w waiter) awaitReplicas(ctx context.Context, revision uint64) error {
+	return w.poll(ctx, "replicas", func() (string, bool, error) {
+		replicas, err := w.client.Replicas(ctx)
+		state, done := rolloutOf(replicas, revision)
+		return state, done, err
+	})
+}
+
+// awaitDeployments waits for one that is failing too, as the builder keeps trying.
+func (w waiter) awaitDeployments(ctx context.Context, references []string) error {
+	awaited := map[string]bool{}
+	for _, reference := range references {
+		awaited[reference] = true
+	}
+	return w.poll(ctx, "deployments", func() (string, bool, error) {
+		deployments, err := w.client.Deployments(ctx)
+		var behind []string
+		for _, d := range deployments.Items {
+			if awaited[manifest.Reference(managed.DeploymentKind, d.Metadata.Name)] && d.Status.State != managed.Ready {
+				behind = append(behind, strings.Join(append([]string{d.Metadata.Name + " is " + string(d.Status.State)}, d.Status.Problems...), ": "))
+			}
+		}
+		summary := fmt.Sprintf("%d of %d deployments are built", len(awaited)-len(behind), len(awaited))
+		return strings.Join(append([]string{summary}, behind[:min(len(behind), maxNamed)]...), "; "), len(behind) == 0, err
+	})
 }
 
 // rolloutOf says how far a revision has come.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -35,12 +36,17 @@ func TestWaitEndsOnlyWhenEveryReplicaIsKnownToServe(t *testing.T) {
 		require.NoError(t, err)
 
 		var progress strings.Builder
+		await := func() error {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			return waiter{c, time.Minute, &progress}.awaitReplicas(ctx, 5)
+		}
 		c.HTTP.Transport = &replicaLists{lagging, lagging, partial, {Items: partial.Items}}
-		require.NoError(t, awaitReplicas(t.Context(), c, 5, time.Minute, &progress))
+		require.NoError(t, await())
 		const behind = "1 of 3 replicas serve revision 5; b is at revision 4; c cannot be asked: refused"
 		assert.Equal(t, behind+"\n1 of 1 replicas serve revision 5; the store is down\n1 of 1 replicas serve revision 5\n", progress.String())
 
 		c.HTTP.Transport = &replicaLists{lagging}
-		assert.EqualError(t, awaitReplicas(t.Context(), c, 5, time.Minute, &progress), "TIMEOUT: the change is stored, but after 1m0s "+behind)
+		assert.EqualError(t, await(), "TIMEOUT: the change is stored, but after 1m0s "+behind)
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/route"
@@ -88,6 +89,13 @@ func (p *process) wire(s store.Store) error {
 
 	if err := p.addSources(); err != nil {
 		return err
+	}
+	p.builder = ingressbuilder.New(ingressbuilder.Options{Store: p.mirror, Kubernetes: cfg.Kubernetes, Log: p.log})
+	if cfg.IngressBuilder {
+		if err := p.builder.Connect(); err != nil {
+			return fmt.Errorf("ingress_builder: %w", err)
+		}
+		p.workers = append(p.workers, p.builder.Run)
 	}
 	options := proxy.Options{
 		Log:            p.log,

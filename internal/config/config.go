@@ -29,7 +29,9 @@ type Config struct {
 	Admin *Admin
 	// Kubernetes is nil unless a kubernetes block enables it.
 	Kubernetes *Kubernetes
-	Store      Store
+	// IngressBuilder is set only with Kubernetes.
+	IngressBuilder bool
+	Store          Store
 	// LetsEncrypt and Docker are nil unless a block enables them.
 	LetsEncrypt *LetsEncrypt
 	Docker      *Docker
@@ -64,6 +66,7 @@ func (c *Config) NeedsRestart(next *Config) []string {
 	if a, b := c.Kubernetes, next.Kubernetes; a != nil && b != nil {
 		names = append(names, a.differences(b)...)
 	}
+	note("ingress_builder.enabled", c.IngressBuilder != next.IngressBuilder)
 	note("store.url", c.Store.Explicit != next.Store.Explicit || c.Store.Explicit && c.Store.URL != next.Store.URL)
 	note("store.state_dir", c.Store.StateDir != next.Store.StateDir)
 	note("lets_encrypt.enabled", (c.LetsEncrypt == nil) != (next.LetsEncrypt == nil))

@@ -29,6 +29,9 @@ func Load(path string) (*Config, error) {
 		}
 	}
 	l.planListeners()
+	if l.config.IngressBuilder && l.config.Kubernetes == nil {
+		l.errorf(l.sections["ingress_builder"].at, "ingress_builder has no cluster to build in: add the block kubernetes { enabled = true }")
+	}
 	if len(l.faults) > 0 {
 		return nil, l.asError(l.files.inputs)
 	}
@@ -89,7 +92,7 @@ func topBlocks() []hcl.BlockHeaderSchema {
 		{Type: "host", LabelNames: []string{"name"}},
 		{Type: "tcp", LabelNames: []string{"name"}},
 		{Type: "server"}, {Type: "logging"}, {Type: "metrics"}, {Type: "admin"}, {Type: "kubernetes"},
-		{Type: "store"}, {Type: "lets_encrypt"}, {Type: "docker"},
+		{Type: "store"}, {Type: "lets_encrypt"}, {Type: "docker"}, {Type: "ingress_builder"},
 	}
 }
 
@@ -174,6 +177,10 @@ func (l *loader) loadSection(d decoder, block *hcl.Block) {
 		l.config.LetsEncrypt, s = d.letsEncryptBlock(block)
 	case "docker":
 		l.config.Docker, s = d.docker(block)
+	case "ingress_builder":
+		state := switchSetting{Enabled: true}
+		s = d.decode(block, nil, &state)
+		l.config.IngressBuilder = state.Enabled
 	}
 	l.sections[block.Type] = s
 }

@@ -15,14 +15,16 @@ type Definition[Spec, Body, Status any] struct {
 	Stored store.Kind[Body]
 	// ParseName returns the one spelling under which an object is stored.
 	ParseName func(string) (string, error)
+	// StoredName, if set, returns the name to parse for an object whose spec has a part in it.
+	StoredName func(name string, spec json.RawMessage) (string, error)
 	// Admit is called once per plan. Its result checks one object by itself, and
 	// returns what to store, with the fields that it assigns.
 	Admit func(*Plan) func(Input[Spec, Body]) (Body, error)
 	// Review checks objects against each other, once the plan holds all of a
-	// request. It runs whichever kinds that is for, so it can protect an object in use.
+	// request. It runs whichever kinds that is for, so it can protect an object in use. It may be nil.
 	Review func(*Plan) error
 	// View returns what a read shows of a body: nothing secret.
-	View func(Body) (namespace string, spec Spec)
+	View func(storedName string, body Body) (Metadata, Spec)
 	// Observe is called once per read, and returns the status of each object.
 	Observe func() func(name string, version store.Revision, body Body) Status
 }
@@ -31,6 +33,8 @@ type Definition[Spec, Body, Status any] struct {
 type Input[Spec, Body any] struct {
 	Metadata Metadata
 	Spec     Spec
+	// Written is the spec before it was decoded.
+	Written json.RawMessage
 	// Current is nil for a new object.
 	Current *Body
 	// Pinned says that the writer has named the version which it read, and that Current is that.
@@ -41,6 +45,7 @@ type Input[Spec, Body any] struct {
 type Kind struct {
 	name, stored string
 	parseName    func(string) (string, error)
+	storedName   func(string, json.RawMessage) (string, error)
 	admitter     func(*Plan) admitter
 	review       func(*Plan) error
 	reader       func() func(store.Document) (Object, error)
@@ -50,16 +55,13 @@ type admitter func(o Object, current store.Document, pinned bool) (store.Write, 
 
 // Kind returns the definition for a [Registry].
 func (d Definition[Spec, Body, Status]) Kind() Kind {
-	return Kind{name: d.Name, stored: d.Stored.Name, parseName: d.ParseName, admitter: d.admitter, review: d.Review, reader: d.reader}
+	return Kind{name: d.Name, stored: d.Stored.Name, parseName: d.ParseName, storedName: d.StoredName, admitter: d.admitter, review: d.Review, reader: d.reader}
 }
 
 func (d Definition[Spec, Body, Status]) admitter(p *Plan) admitter {
 	admit := d.Admit(p)
 	return func(o Object, current store.Document, pinned bool) (store.Write, error) {
-		in := Input[Spec, Body]{Metadata: o.Metadata, Pinned: pinned}
-		if len(o.Spec) == 0 || string(o.Spec) == "null" {
-			return store.Write{}, Errorf(Invalid, "spec", "it is required")
-		}
+		in := Input[Spec, Body]{Metadata: o.Metadata, Written: o.Spec, Pinned: pinned}
 		if err := decodeStrictly(o.Spec, "spec", &in.Spec); err != nil {
 			return store.Write{}, err
 		}
@@ -85,8 +87,9 @@ func (d Definition[Spec, Body, Status]) reader() func(store.Document) (Object, e
 		if err != nil {
 			return Object{}, err
 		}
-		namespace, spec := d.View(body)
-		o := Object{APIVersion: APIVersion, Kind: d.Name, Metadata: Metadata{document.Name, namespace, versionText(document.Version)}}
+		metadata, spec := d.View(document.Name, body)
+		metadata.ResourceVersion = versionText(document.Version)
+		o := Object{APIVersion: APIVersion, Kind: d.Name, Metadata: metadata}
 		if o.Spec, err = json.Marshal(spec); err == nil {
 			o.Status, err = json.Marshal(statusOf(document.Name, document.Version, body))
 		}

@@ -64,6 +64,22 @@ type Outcome struct {
 	DryRun   bool     `json:"dryRun,omitempty"`
 	Results  []Result `json:"results"`
 	Warnings []string `json:"warnings"`
+	// Affected names the objects whose status follows from the request, as in "deployment/shop".
+	Affected []string `json:"affected,omitempty"`
+	// Objects shows, in a dry run, the Kubernetes objects that follow from it.
+	Objects []Preview `json:"objects,omitempty"`
+}
+
+// Preview is what a request would do to a Kubernetes object.
+type Preview struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Action    Action `json:"result"`
+	// Object is its manifest, unless it would be deleted.
+	Object json.RawMessage `json:"object,omitempty"`
+	// Diff is a unified difference of its whole YAML, unless it would be unchanged.
+	Diff string `json:"diff,omitempty"`
 }
 
 // Result is what became of one object.
@@ -94,6 +110,7 @@ const (
 	NotSupported       Code = "NOT_SUPPORTED"
 	NotFound           Code = "NOT_FOUND"
 	NameTaken          Code = "NAME_TAKEN"
+	InUse              Code = "IN_USE"
 	Conflict           Code = "CONFLICT"
 	Unreadable         Code = "UNREADABLE"
 	PreconditionFailed Code = "PRECONDITION_FAILED"
@@ -109,9 +126,13 @@ type Error struct {
 // Details says what was refused, and why.
 type Details struct {
 	Position
-	Kind  string `json:"kind,omitempty"`
-	Name  string `json:"name,omitempty"`
-	Field string `json:"field,omitempty"`
+	// Object is a [Reference].
+	Object string `json:"object,omitempty"`
+	Field  string `json:"field,omitempty"`
+	// Service is one of a driver's, with the Scope and the Kind that the driver gives it.
+	Service string `json:"service,omitempty"`
+	Scope   string `json:"scope,omitempty"`
+	Kind    string `json:"kind,omitempty"`
 	// Suggestion is what may have been meant.
 	Suggestion string `json:"suggestion,omitempty"`
 	// Reason is the message without the position, the object and the field.
@@ -132,19 +153,19 @@ func (e *Error) Error() string {
 
 // At returns the message, for an object that is at that place.
 func (d Details) At(place string) string {
-	parts := []string{place, "", d.Field, strings.TrimSpace(d.Reason)}
-	if d.Name != "" {
-		parts[1] = Reference(d.Kind, d.Name)
-	}
+	parts := []string{place, d.Object, d.Field, strings.TrimSpace(d.Reason)}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
 // Reference names an object in messages, as in "route/example.com".
 func Reference(kind, name string) string { return strings.ToLower(kind) + "/" + name }
 
+// Plural names a kind in paths and commands, as in "routes".
+func Plural(kind string) string { return strings.ToLower(kind) + "s" }
+
 // MissingKinds returns the kinds whose names are reserved, but which this version does not have.
 func MissingKinds() []string {
-	return []string{"Cluster", "Environment", "Driver", "Deployment", "Service", "Node", "ServerGroup", "LoadBalancer"}
+	return []string{"Service", "Node", "ServerGroup", "LoadBalancer"}
 }
 
 // Missing refuses one of [MissingKinds].

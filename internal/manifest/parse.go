@@ -43,16 +43,9 @@ func Parse(data []byte) ([]Object, error) {
 
 // ParseMixed is [Parse] for a text that may also hold Kubernetes objects. With an error, it returns those before it.
 func ParseMixed(data []byte) (objects []Object, foreign []Foreign, _ error) {
-	data, err := Text(data)
+	documents, err := split(data)
 	if err != nil {
 		return nil, nil, err
-	}
-	documents, err := splitJSON(data)
-	if err != nil {
-		// YAML may open with a bracket too, and may hold JSON between its "---" lines.
-		if documents, err = splitYAML(data); err != nil {
-			return nil, nil, err
-		}
 	}
 	for _, d := range documents {
 		for _, item := range unlist(d.data) {
@@ -71,6 +64,29 @@ func ParseMixed(data []byte) (objects []Object, foreign []Foreign, _ error) {
 		}
 	}
 	return objects, foreign, nil
+}
+
+// JSON returns a text of one YAML or JSON document as JSON.
+func JSON(data []byte) (json.RawMessage, error) {
+	documents, err := split(data)
+	if err != nil {
+		return nil, err
+	} else if len(documents) != 1 {
+		return nil, Errorf(Invalid, "", "the text must be one document of JSON or YAML")
+	}
+	return documents[0].data, nil
+}
+
+func split(data []byte) ([]document, error) {
+	data, err := Text(data)
+	if err != nil {
+		return nil, err
+	}
+	if documents, err := splitJSON(data); err == nil {
+		return documents, nil
+	}
+	// YAML may open with a bracket too, and may hold JSON between its "---" lines.
+	return splitYAML(data)
 }
 
 // splitJSON exists because YAML refuses some JSON, such as surrogate pairs and a stream of values.
@@ -118,6 +134,9 @@ func unlist(data json.RawMessage) (items []json.RawMessage) {
 	return []json.RawMessage{data}
 }
 
+// styrminVersion is accepted for the kinds that Styrmin has too.
+const styrminVersion = "styrmin/v1"
+
 func parseObject(data json.RawMessage) (object Object, _ *Error) {
 	if data[0] != '{' {
 		return object, Errorf(Invalid, "", "a manifest is a mapping with apiVersion, kind, metadata and spec")
@@ -130,7 +149,7 @@ func parseObject(data json.RawMessage) (object Object, _ *Error) {
 	switch err := decodeStrictly(data, "", &object); {
 	case err != nil:
 		return object, err
-	case object.APIVersion != APIVersion:
+	case object.APIVersion != APIVersion && (object.APIVersion != styrminVersion || object.Kind == "Route"):
 		return object, Errorf(Invalid, "apiVersion", "it must be %s", APIVersion)
 	case object.Kind == "":
 		return object, Errorf(Invalid, "kind", "it is required")

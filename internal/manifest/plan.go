@@ -11,11 +11,14 @@ import (
 
 // Plan is the store as a request would leave it. Rules read it, and say what their verdict rests on.
 type Plan struct {
-	mirror   *replica.Mirror
-	steps    []step
-	planned  map[store.Key]int // into steps
-	read     map[store.Key]store.Write
-	warnings []string
+	mirror  *replica.Mirror
+	steps   []step
+	planned map[store.Key]int // into steps
+	read    map[store.Key]store.Write
+	dryRun  bool
+
+	warnings, affected []string
+	previews           []Preview
 
 	admitters map[string]admitter // by kind
 }
@@ -27,8 +30,8 @@ type step struct {
 	write    store.Write
 }
 
-func newPlan(mirror *replica.Mirror) *Plan {
-	return &Plan{mirror: mirror, planned: map[store.Key]int{}, read: map[store.Key]store.Write{}, warnings: []string{}, admitters: map[string]admitter{}}
+func newPlan(mirror *replica.Mirror, dryRun bool) *Plan {
+	return &Plan{mirror: mirror, dryRun: dryRun, planned: map[store.Key]int{}, read: map[store.Key]store.Write{}, warnings: []string{}, admitters: map[string]admitter{}}
 }
 
 func (p *Plan) add(position Position, kind string, current store.Document, write store.Write) {
@@ -50,11 +53,42 @@ func (p *Plan) Warn(kind, name, format string, args ...any) {
 	p.warnings = append(p.warnings, Reference(kind, name)+": "+fmt.Sprintf(format, args...))
 }
 
+// Affect tells the writer of an object whose status follows from the request.
+func (p *Plan) Affect(kind, name string) { p.affected = append(p.affected, Reference(kind, name)) }
+
+// DryRun reports whether the request will store nothing.
+func (p *Plan) DryRun() bool { return p.dryRun }
+
+// Show adds to what a dry run shows.
+func (p *Plan) Show(preview Preview) { p.previews = append(p.previews, preview) }
+
+// Step is one object of a request. Its document has a version only if it is unchanged.
+type Step struct {
+	store.Document
+
+	Action Action
+}
+
+// Steps returns the request's objects of some stored kinds, in its order.
+func (p *Plan) Steps(kinds ...string) (steps []Step) {
+	for _, s := range p.steps {
+		if !slices.Contains(kinds, s.write.Kind) {
+			continue
+		}
+		d := store.Document{Key: s.write.Key, Data: s.write.Data}
+		if s.action == Unchanged {
+			d.Version = s.write.Version
+		}
+		steps = append(steps, Step{d, s.action})
+	}
+	return steps
+}
+
 // Written returns the documents of a stored kind that the request creates or changes.
 func (p *Plan) Written(kind string) (documents []store.Document) {
-	for _, s := range p.steps {
-		if s.write.Kind == kind && s.write.Op == store.Put {
-			documents = append(documents, store.Document{Key: s.write.Key, Data: s.write.Data})
+	for _, s := range p.Steps(kind) {
+		if s.Action == Created || s.Action == Configured {
+			documents = append(documents, s.Document)
 		}
 	}
 	return documents
@@ -123,13 +157,13 @@ func (p *Plan) writes() (writes []store.Write) {
 }
 
 // outcome takes the revision of the commit, or zero if there was none.
-func (p *Plan) outcome(committed store.Revision, dryRun bool) Outcome {
-	o := Outcome{Revision: uint64(committed), DryRun: dryRun, Warnings: p.warnings}
+func (p *Plan) outcome(committed store.Revision) Outcome {
+	o := Outcome{Revision: uint64(committed), DryRun: p.dryRun, Warnings: p.warnings, Affected: p.affected, Objects: p.previews}
 	for _, s := range p.steps {
 		version := s.write.Version
 		o.Revision = max(o.Revision, uint64(version))
 		switch {
-		case dryRun:
+		case p.dryRun:
 		case s.action == Deleted:
 			version = 0
 		case s.action != Unchanged:

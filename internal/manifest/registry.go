@@ -2,9 +2,11 @@ package manifest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/replica"
@@ -22,11 +24,13 @@ const (
 type Registry struct {
 	mirror *replica.Mirror
 	kinds  []Kind
+	// retrying is held by a request that has met a conflict, so that those of one replica take turns.
+	retrying sync.Mutex
 }
 
 // NewRegistry returns a registry. The mirror is run by its owner.
 func NewRegistry(mirror *replica.Mirror, kinds ...Kind) *Registry {
-	return &Registry{mirror, kinds}
+	return &Registry{mirror: mirror, kinds: kinds}
 }
 
 // Options qualify a write.
@@ -36,6 +40,8 @@ type Options struct {
 	IfMatch []string
 	// IfAbsent lets the write only create.
 	IfAbsent bool
+	// Target, if set, is the [Reference] of the only object that may be written.
+	Target string
 }
 
 // Get returns one object, from the mirror. IfMatch is as in [Options].
@@ -92,18 +98,61 @@ func (r *Registry) Apply(ctx context.Context, objects []Object, options Options)
 	}
 	return r.commit(ctx, options.DryRun, func(p *Plan) error {
 		for _, object := range objects {
-			if err := r.put(p, object, options); err != nil {
-				return locate(err, object.Position, object.Kind, object.Metadata.Name)
+			name, err := r.StoredName(object)
+			if err == nil {
+				err = r.put(p, name, object, options)
+			}
+			if err != nil {
+				return locate(err, object.Position, object.Kind, name)
 			}
 		}
 		return nil
 	})
 }
 
-func (r *Registry) put(p *Plan, object Object, options Options) error {
-	kind, current, err := r.find(object.Kind, object.Metadata.Name)
+// StoredName returns the name under which an object is read and deleted. With an error, it is the one in its metadata.
+func (r *Registry) StoredName(object Object) (string, error) {
+	kind, err := r.kind(object.Kind)
+	switch {
+	case err != nil:
+	case len(object.Spec) == 0 || string(object.Spec) == "null":
+		err = Errorf(Invalid, "spec", "it is required")
+	case kind.storedName != nil:
+		var name string
+		if name, err = kind.storedName(object.Metadata.Name, object.Spec); err == nil {
+			return name, nil
+		}
+	}
+	return object.Metadata.Name, err
+}
+
+// Edit returns the spec that is to replace a stored one, as a read shows that.
+type Edit func(spec json.RawMessage) (json.RawMessage, error)
+
+// Update changes a part of an object, and loses no other writer's change.
+func (r *Registry) Update(ctx context.Context, kindName, name string, edit Edit, options Options) (Outcome, error) {
+	return r.commit(ctx, options.DryRun, func(p *Plan) error {
+		object, err := r.Get(kindName, name, options.IfMatch)
+		if err != nil {
+			return err
+		}
+		if object.Spec, err = edit(object.Spec); err == nil {
+			err = r.put(p, name, object, options)
+		}
+		if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == PreconditionFailed && options.IfMatch == nil {
+			return store.ErrConflict // it has changed since the read above
+		}
+		return locate(err, Position{}, kindName, name)
+	})
+}
+
+func (r *Registry) put(p *Plan, name string, object Object, options Options) error {
+	kind, current, err := r.find(object.Kind, name)
 	if err != nil {
 		return err
+	}
+	if options.Target != "" && options.Target != Reference(kind.name, current.Name) {
+		return Errorf(Invalid, "", "the path names %.200s: correct one of them", options.Target)
 	}
 	if _, twice := p.planned[current.Key]; twice {
 		return Errorf(Invalid, "", "it is given twice: remove one")
@@ -154,14 +203,20 @@ func (r *Registry) commit(ctx context.Context, dryRun bool, fill func(*Plan) err
 		return err
 	}
 	for attempt := range maxAttempts {
+		if attempt == 1 {
+			r.retrying.Lock()
+			defer r.retrying.Unlock()
+		}
 		if attempt > 0 {
 			time.Sleep(rand.N(time.Duration(attempt) * retryStep))
 		}
 		if err := withStore(r.mirror.Refresh); err != nil {
 			return Outcome{}, classify(err)
 		}
-		p, err := r.plan(fill)
-		if err != nil {
+		p, err := r.plan(dryRun, fill)
+		if errors.Is(err, store.ErrConflict) {
+			continue
+		} else if err != nil {
 			return Outcome{}, classify(err)
 		}
 		var revision store.Revision
@@ -178,7 +233,7 @@ func (r *Registry) commit(ctx context.Context, dryRun bool, fill func(*Plan) err
 			})
 		}
 		if err == nil {
-			return p.outcome(revision, dryRun), nil
+			return p.outcome(revision), nil
 		} else if !errors.Is(err, store.ErrConflict) {
 			return Outcome{}, classify(err)
 		}
@@ -186,12 +241,15 @@ func (r *Registry) commit(ctx context.Context, dryRun bool, fill func(*Plan) err
 	return Outcome{}, Errorf(Conflict, "", "other writers kept changing the same objects, so nothing was written: try again")
 }
 
-func (r *Registry) plan(fill func(*Plan) error) (*Plan, error) {
-	p := newPlan(r.mirror)
+func (r *Registry) plan(dryRun bool, fill func(*Plan) error) (*Plan, error) {
+	p := newPlan(r.mirror, dryRun)
 	if err := fill(p); err != nil {
 		return nil, err
 	}
 	for _, kind := range r.kinds {
+		if kind.review == nil {
+			continue
+		}
 		if err := kind.review(p); err != nil {
 			return nil, err
 		}
@@ -268,7 +326,7 @@ func locate(err error, position Position, kind, name string) error {
 	refusal := classify(err)
 	refusal.Details.Position = position
 	if field := refusal.Details.Field; field != "kind" && field != "metadata.name" {
-		refusal.Details.Kind, refusal.Details.Name = kind, name
+		refusal.Details.Object = Reference(kind, name)
 	}
 	return refusal
 }

@@ -17,11 +17,20 @@ import (
 // embeddedName matches what encoding/json puts in the path of a field for an embedded struct.
 var embeddedName = regexp.MustCompile(`\b[A-Z]\w*\.`)
 
-// decodeStrictly refuses what encoding/json lets pass: a field that is unknown,
-// in other capitals, or given twice. Path is where data stands in its manifest.
-func decodeStrictly[T any](data json.RawMessage, path string, into *T) *Error {
-	if err := checkFields(data, reflect.TypeFor[T](), path); err != nil {
+// Decode reads a part of a manifest as strictly as a whole one. Path is where it stands.
+func Decode[T any](data json.RawMessage, path string, into *T) error {
+	if err := decodeStrictly(data, path, into); err != nil {
 		return err
+	}
+	return nil
+}
+
+// decodeStrictly refuses what encoding/json lets pass: a field that is unknown, in other
+// capitals, or given twice. A field in snake_case may be written in camelCase.
+func decodeStrictly[T any](data json.RawMessage, path string, into *T) *Error {
+	data, refusal := checkFields(data, reflect.TypeFor[T](), path)
+	if refusal != nil {
+		return refusal
 	}
 	err := json.Unmarshal(data, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
@@ -32,55 +41,79 @@ func decodeStrictly[T any](data json.RawMessage, path string, into *T) *Error {
 	return nil
 }
 
-// checkFields leaves a value of the wrong type to [json.Unmarshal].
-func checkFields(data json.RawMessage, t reflect.Type, path string) *Error {
+// checkFields returns data with each field under its own name. It leaves a value of the wrong type to [json.Unmarshal].
+func checkFields(data json.RawMessage, t reflect.Type, path string) (json.RawMessage, *Error) {
 	switch kind := t.Kind(); {
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
 	case kind == reflect.Pointer:
 		return checkFields(data, t.Elem(), path)
 	case kind == reflect.Slice:
-		var items []json.RawMessage
-		_ = json.Unmarshal(data, &items)
-		for i, item := range items {
-			if err := checkFields(item, t.Elem(), fmt.Sprintf("%s[%d]", path, i)); err != nil {
-				return err
-			}
-		}
+		return checkItems(data, t, path)
 	case kind == reflect.Struct || kind == reflect.Map:
 		return checkMembers(data, t, path)
 	}
-	return nil
+	return data, nil
 }
 
-func checkMembers(data json.RawMessage, t reflect.Type, path string) *Error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if open, _ := decoder.Token(); open != json.Delim('{') {
-		return nil
+func checkItems(data json.RawMessage, t reflect.Type, path string) (_ json.RawMessage, refusal *Error) {
+	var items []json.RawMessage
+	if json.Unmarshal(data, &items) != nil {
+		return data, nil
 	}
-	fields, seen := fieldsOf(t), map[string]bool{}
+	for i, item := range items {
+		if items[i], refusal = checkFields(item, t.Elem(), fmt.Sprintf("%s[%d]", path, i)); refusal != nil {
+			return nil, refusal
+		}
+	}
+	data, _ = json.Marshal(items) // each is JSON
+	return data, nil
+}
+
+func checkMembers(data json.RawMessage, t reflect.Type, path string) (_ json.RawMessage, refusal *Error) {
+	if !json.Valid(data) || bytes.TrimSpace(data)[0] != '{' {
+		return data, nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	_, _ = decoder.Token() // the brace
+	fields, members := fieldsOf(t), map[string]json.RawMessage{}
 	for decoder.More() {
 		key, _ := decoder.Token()
 		name, _ := key.(string)
 		var value json.RawMessage
-		if err := decoder.Decode(&value); err != nil {
-			return Errorf(Invalid, path, "%v", err)
+		_ = decoder.Decode(&value) // it is valid
+		at := join(path, fmt.Sprintf("%.80s", name))
+		if snake := snakeCase(name); fields[name] == nil && fields[snake] != nil {
+			name = snake
 		}
-		field, at := fields[name], join(path, fmt.Sprintf("%.80s", name))
+		field := fields[name]
 		if t.Kind() == reflect.Map {
 			field = t.Elem()
 		}
 		switch {
 		case field == nil:
-			return unknown(at, "field", name, slices.Sorted(maps.Keys(fields)))
-		case seen[name]:
-			return Errorf(Invalid, at, `it is given twice: remove one, or put a line with "---" between two manifests`)
+			return nil, unknown(at, "field", name, slices.Sorted(maps.Keys(fields)))
+		case members[name] != nil:
+			return nil, Errorf(Invalid, at, `it is given twice: remove one, or put a line with "---" between two manifests`)
 		}
-		seen[name] = true
-		if err := checkFields(value, field, at); err != nil {
-			return err
+		if members[name], refusal = checkFields(value, field, at); refusal != nil {
+			return nil, refusal
 		}
 	}
-	return nil
+	data, _ = json.Marshal(members) // each is JSON
+	return data, nil
+}
+
+// snakeCase turns "ipWhitelist" into "ip_whitelist".
+func snakeCase(name string) string {
+	var snake strings.Builder
+	for _, r := range name {
+		if 'A' <= r && r <= 'Z' {
+			snake.WriteByte('_')
+			r += 'a' - 'A'
+		}
+		snake.WriteRune(r)
+	}
+	return snake.String()
 }
 
 func fieldsOf(t reflect.Type) map[string]reflect.Type {

@@ -70,7 +70,7 @@ type checked struct {
 func (o checked) origin() string { return o.kind + " " + o.name }
 
 func (c *checker) say(list *[]string, o checked, format string, args ...any) {
-	*list = append(*list, manifest.Details{Kind: o.kind, Name: o.name, Reason: fmt.Sprintf(format, args...)}.At(c.places[o.origin()]))
+	*list = append(*list, manifest.Details{Object: manifest.Reference(o.kind, o.name), Reason: fmt.Sprintf(format, args...)}.At(c.places[o.origin()]))
 }
 
 func (c *checker) admit(document Document) {

@@ -138,7 +138,7 @@ func TestCommandsFailWithACodeAndARemedy(t *testing.T) {
 		"describe host absent.test":                        `NOT_FOUND: .*absent.test`,
 		"delete route absent.test":                         `NOT_FOUND`,
 		"delete host absent.test":                          `NOT_SUPPORTED: .*delete route`,
-		"get deployments":                                  `NOT_SUPPORTED`,
+		"get servergroups":                                 `NOT_SUPPORTED`,
 		"get pods":                                         `NOT_FOUND: .*routes, hosts`,
 		"get routes -o xml":                                `.*table, json, yaml`,
 		"get route ..":                                     `VALIDATION_ERROR: .*not a host name`,

@@ -85,8 +85,10 @@ func (r *Rules) Kind() manifest.Kind {
 		ParseName: route.ParseHostName,
 		Admit:     r.admitter,
 		Review:    r.reviewNames,
-		View:      func(b body) (string, Spec) { return b.Namespace, Spec{config.Redact(b.Text)} },
 		Observe:   r.observe,
+		View: func(name string, b body) (manifest.Metadata, Spec) {
+			return manifest.Metadata{Name: name, Namespace: b.Namespace}, Spec{config.Redact(b.Text)}
+		},
 	}.Kind()
 }
 

@@ -1,0 +1,119 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/sluice/sluice/internal/ingressbuilder/internal/build"
+	"github.com/sluice/sluice/internal/kubeclient"
+)
+
+// Objects watches and writes the objects that Sluice has built. The watches
+// only say where to look: every write rests on a fresh read.
+type Objects struct {
+	*Cluster
+
+	mirrors map[build.Kind]*kubeclient.Mirror
+	// listing holds a channel for each kind, which is closed once it has been listed or has failed to be.
+	listing map[build.Kind]chan struct{}
+
+	mu sync.Mutex
+	// byOwner also has what has been written but not yet seen, so that it can be pruned.
+	byOwner map[Owner]map[build.Ref]Live
+	owners  map[build.Ref]Owner
+}
+
+// Objects returns watches that have not started.
+func (c *Cluster) Objects() *Objects {
+	o := &Objects{
+		Cluster: c, mirrors: map[build.Kind]*kubeclient.Mirror{}, listing: map[build.Kind]chan struct{}{},
+		byOwner: map[Owner]map[build.Ref]Live{}, owners: map[build.Ref]Owner{},
+	}
+	for _, kind := range build.Kinds() {
+		var queries []kubeclient.Query
+		for _, namespace := range c.namespaces {
+			queries = append(queries, kubeclient.Query{
+				Client: c.clients[kind], Resource: kind.Resource(), Kind: &object{},
+				Namespace: namespace, Labels: build.BuilderLabel + "," + build.DeploymentLabel, Optional: kind == build.Middleware,
+			})
+		}
+		o.mirrors[kind], o.listing[kind] = kubeclient.NewMirror(strip, queries...), make(chan struct{})
+	}
+	return o
+}
+
+// Run names the deployment of each object that changes, until ctx ends.
+func (o *Objects) Run(ctx context.Context, changed func(deployment string)) {
+	var group sync.WaitGroup
+	for kind, mirror := range o.mirrors {
+		listed := sync.OnceFunc(func() { close(o.listing[kind]) })
+		group.Go(func() {
+			follow(ctx, mirror, func() {
+				settled := len(mirror.Pending()) == 0 || len(mirror.Failures()) > 0
+				for _, update := range mirror.Take() {
+					seen := update.Object.(*object)
+					ref := build.Ref{Kind: kind, Namespace: seen.Namespace, Name: seen.Name}
+					if before, known := o.note(ref, seen, update.Gone); known && before != seen.owner() {
+						changed(before.Deployment)
+					}
+					changed(seen.owner().Deployment)
+				}
+				if settled {
+					listed()
+				}
+			})
+		})
+	}
+	group.Wait()
+}
+
+// note files an object under its owner, and returns the one that it had.
+func (o *Objects) note(ref build.Ref, seen *object, gone bool) (before Owner, known bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if before, known = o.owners[ref]; known {
+		delete(o.owners, ref)
+		if delete(o.byOwner[before], ref); len(o.byOwner[before]) == 0 {
+			delete(o.byOwner, before)
+		}
+	}
+	if gone || seen.DeletionTimestamp != nil {
+		return before, known
+	}
+	owner := seen.owner()
+	if o.byOwner[owner] == nil {
+		o.byOwner[owner] = map[build.Ref]Live{}
+	}
+	o.owners[ref], o.byOwner[owner][ref] = owner, Live{ref, seen.Labels, seen.CreationTimestamp.Time}
+	return before, known
+}
+
+// AwaitListed waits until each kind has been listed or has failed to be. It reports false if ctx ends first.
+func (o *Objects) AwaitListed(ctx context.Context) bool {
+	for _, listed := range o.listing {
+		select {
+		case <-listed:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+// Failures says why objects may be missed, as [kubeclient.Mirror.Failures] does.
+func (o *Objects) Failures() (failures []string) {
+	for _, mirror := range o.mirrors {
+		failures = append(failures, mirror.Failures()...)
+	}
+	slices.Sort(failures)
+	return slices.Compact(failures)
+}
+
+// Of returns an owner's objects, in the order of writing.
+func (o *Objects) Of(owner Owner) []Live {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.SortedFunc(maps.Values(o.byOwner[owner]), func(a, b Live) int { return a.Compare(b.Ref) })
+}
