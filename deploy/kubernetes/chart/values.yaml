@@ -42,6 +42,9 @@ externalNames: false
 reserveHosts: false
 # wildcardNamespaces: [] # all, unless it is set
 
+ingressBuilder:
+  enabled: false
+
 status:
   enabled: true
   addresses: [] # those of the Service, or of the nodes

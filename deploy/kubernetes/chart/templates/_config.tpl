@@ -23,6 +23,10 @@ kubernetes {
   write_status = false
   {{- end }}
 }
+{{- if .Values.ingressBuilder.enabled }}
+
+ingress_builder { enabled = true }
+{{- end }}
 
 store {
   {{- if .Values.store.existingSecret }}

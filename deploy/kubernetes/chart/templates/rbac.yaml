@@ -38,6 +38,11 @@ subjects:
 {{- if .Values.status.enabled }}
 - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
 {{- end }}
+{{- if .Values.ingressBuilder.enabled }}
+- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [services, configmaps], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [traefik.io], resources: [middlewares], verbs: [get, list, watch, create, patch, delete]}
+{{- end }}
 {{- end }}
 
 {{- define "sluice.ownRules" }}
