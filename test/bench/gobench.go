@@ -35,6 +35,9 @@ const (
 	earlyMiB     = "early-MiB"
 	residentMiB  = "resident-MiB"
 	peakMiB      = "peak-MiB"
+
+	convergeSeconds = "converge-s"
+	idleWrites      = "idle-writes"
 )
 
 // goResult holds the figures of a benchmark or sub-benchmark by unit, one for each round.

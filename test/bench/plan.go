@@ -122,6 +122,7 @@ func fullPlan() plan {
 			onOneCore("BenchmarkProxy", "./proxy", goTarget{unit: allocsPerOp, bound: bound{atMost, 0}}),
 			replication(),
 			ingresses(traefik.program),
+			deployments(),
 		},
 		comparisons: append([]comparison{
 			{name: "HTTP/1.1 plain", workload: workload{connections: 64, replySize: 1024}, contenders: all, targets: http1Targets},
@@ -158,6 +159,21 @@ func ingresses(traefik program) goBenchmark {
 			{of: large, unit: residentMiB, bound: bound{atMost, 150}},
 			// Work that grew with the cluster would make this 10.
 			{of: large, to: small, unit: cpuPerChange, bound: bound{atMost, 1.5}},
+		},
+	}
+}
+
+func deployments() goBenchmark {
+	return goBenchmark{
+		name: "BenchmarkDeployments", pkg: "./test/bench/deployments", iterations: 31,
+		method: "1,000 deployments of 3 external services, with their Services and ConfigMaps, are applied at once: 7,000 objects. " +
+			"Then 31 overrides are timed until their Ingress has changed. Last, Sluice is restarted, and the API server's metrics count its writes to those kinds. " +
+			"Sluice, Redis, etcd and the API server share all cores.",
+		units: []string{convergeSeconds, medianMillis, maxMillis, idleWrites},
+		targets: []goTarget{
+			{unit: convergeSeconds, bound: bound{atMost, 60}},
+			{unit: maxMillis, bound: bound{atMost, 1000}},
+			{unit: idleWrites, bound: bound{atMost, 0}},
 		},
 	}
 }

@@ -168,6 +168,13 @@ func chartCases(t *testing.T) []chartCase {
 			assert.NotContains(t, r.config(), "lets_encrypt")
 			assert.NotContains(t, r.config(), "wildcard_namespaces")
 			assert.NotContains(t, r.text, "[nodes]")
+			assert.NotRegexp(t, "ingress_builder|configmaps|middlewares", r.text)
+		}},
+		{"the ingress builder", "ingressBuilder: {enabled: true}", func(t *testing.T, r rendering) {
+			assert.Contains(t, r.config(), "ingress_builder { enabled = true }")
+			_, documented, _ := strings.Cut(guide(t, "yaml")[1], "rules:\n")
+			documented, _, _ = strings.Cut(documented, "---")
+			assert.Contains(t, r.text, strings.TrimSpace(documented))
 		}},
 		{"a Deployment on node ports", `
 kind: Deployment
