@@ -3,6 +3,7 @@ package upstream
 import (
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/monotonic"
@@ -63,13 +64,17 @@ func (b *backend) eject(m *member, reason string, limit func(members int) int) {
 	if m.ejected() {
 		return
 	}
-	choices, out := b.latest.Load().choices, 1
-	for _, c := range choices {
+	g := b.latest.Load()
+	members, out := len(g.choices), 1
+	if slices.Contains(g.draining, m) {
+		members++
+	}
+	for _, c := range g.choices {
 		if c.member != m && !c.usable() {
 			out++
 		}
 	}
-	if out > limit(len(choices)) {
+	if out > limit(members) {
 		return
 	}
 	now := monotonic.Now()

@@ -113,6 +113,18 @@ func TestEjectionBacksOffAndIsForgiven(t *testing.T) {
 	})
 }
 
+func TestADrainingMemberIsEjectedBesideASingleReadyOne(t *testing.T) {
+	spec := weighted(1, 1)
+	spec.Upstreams[0].Draining = true
+	bl := newTestRegistry(t).Update("b", spec, false)
+	draining, ready := bl.group.Load().draining[0], bl.group.Load().choices[0].member
+	for _, m := range []*member{ready, draining} {
+		bl.backend.unreachable(m, errors.New("timed out"))
+	}
+	assert.NotZero(t, draining.ejectedUntil.Load(), "each of its sessions would wait for a dial of its own")
+	assert.True(t, ready.usable(), "it is the last that takes requests")
+}
+
 func TestAChangeKeepsHealthAndEndsWhatIsNoLongerUsed(t *testing.T) {
 	r := newTestRegistry(t)
 	first := r.Update("b", weighted(1, 1), false)
