@@ -83,12 +83,15 @@ func (p *Proxy) httpsPort(server *route.Server) string {
 	return strings.TrimSuffix(":"+port, ":443")
 }
 
-// open binds what is wanted and not yet bound, or else leaves everything as it
+// open binds what a plan wants and is not yet bound, or else leaves everything as it
 // was. New listeners accept nothing until the swap.
-func (p *Proxy) open(wanted map[binding]bool) error {
+func (p *Proxy) open(next *plan) error {
 	var opened, displaced []binding
+	wanted := next.bindings()
 	for _, b := range slices.SortedFunc(maps.Keys(wanted), compareBindings) {
-		if p.stopped || p.listeners[b] != nil || p.unopened[b] != nil {
+		// An address that a host already waits for holds up no change, unless the server is to move there.
+		awaited := p.unopened[b] != nil && !slices.Contains(serverBindings(next.server), b)
+		if p.stopped || p.listeners[b] != nil || awaited {
 			continue
 		}
 		err := p.bind(b)
@@ -113,10 +116,10 @@ func (p *Proxy) open(wanted map[binding]bool) error {
 func (p *Proxy) openLate(wanted map[binding]bool) (changed []binding) {
 	maps.DeleteFunc(p.unopened, func(b binding, _ error) bool { return !wanted[b] })
 	for b := range wanted {
-		if p.stopped || p.listeners[b] != nil {
-			continue
+		var err error
+		if !p.stopped && p.listeners[b] == nil {
+			err = p.bind(b)
 		}
-		err := p.bind(b)
 		if (err == nil) != (p.unopened[b] == nil) {
 			changed = append(changed, b)
 		}
@@ -148,7 +151,7 @@ func (p *Proxy) bind(b binding) error {
 	case err != nil:
 		return err
 	}
-	p.listeners[b] = newListener(b, socket.(*net.TCPListener), p.log, p.unrouted)
+	p.listeners[b] = p.newListener(b, socket.(*net.TCPListener))
 	return nil
 }
 

@@ -21,7 +21,7 @@ func (p *Proxy) Publish(source route.Source, state route.State) error {
 	if source == route.File {
 		next.server = cmp.Or(state.Server, next.server)
 	}
-	if err := p.open(next.bindings()); err != nil {
+	if err := p.open(next); err != nil {
 		return err
 	}
 	p.carryOut(next)
@@ -109,8 +109,10 @@ func (p *Proxy) carryOut(next *plan) {
 	state.apply(change)
 	p.states[next.source], p.view = state, nil
 
-	if first || next.server != p.server || len(change.hosts)+len(change.backends) > 0 {
+	if next.server != p.server {
 		p.configure(next.server)
+	}
+	if first || next.server != p.server || len(change.hosts)+len(change.backends) > 0 {
 		compiled := p.compile(next)
 		p.swap()
 		compiled.closeUnused()

@@ -30,8 +30,9 @@ type listener struct {
 	// unrouted observes the requests that no host took.
 	unrouted exchange.Observer
 	// table is this address's part of the live snapshot. A request loads it once.
-	table    atomic.Pointer[table]
-	leaving  atomic.Bool
+	table atomic.Pointer[table]
+	// leaving is the proxy's.
+	leaving  *atomic.Bool
 	draining atomic.Bool
 	closed   chan struct{}
 
@@ -40,8 +41,8 @@ type listener struct {
 	wg    sync.WaitGroup
 }
 
-func newListener(b binding, socket *net.TCPListener, log *slog.Logger, unrouted exchange.Observer) *listener {
-	l := &listener{socket: socket, log: log, unrouted: unrouted, closed: make(chan struct{}), conns: map[*connection]struct{}{}}
+func (p *Proxy) newListener(b binding, socket *net.TCPListener) *listener {
+	l := &listener{socket: socket, log: p.log, unrouted: p.unrouted, leaving: &p.leaving, closed: make(chan struct{}), conns: map[*connection]struct{}{}}
 	if b.transport == route.HTTPS {
 		l.tls = &tls.Config{
 			MinVersion: tls.VersionTLS12,

@@ -102,6 +102,8 @@ func New(options Options) *Proxy {
 		fallback:  certs.NewLazy(),
 	}
 	p.closing, p.close = context.WithCancel(context.Background())
+	// Another source may come before the file, and its blocks start to fetch keys at once.
+	p.configure(&route.Server{Budgets: route.NewServer().Budgets})
 	p.unrouted = p.observer.Route(observe.Labels{})
 	p.observer.Watch(p.state)
 	return p
@@ -112,7 +114,6 @@ func (c *catalog) settings() *route.Server { return cmp.Or(c.server, &route.Serv
 
 // configure applies the settings that concern the process instead of a snapshot.
 func (p *Proxy) configure(server *route.Server) {
-	server = cmp.Or(server, &route.Server{})
 	p.observer.Configure(server.Metrics, server.AccessLog)
 	p.budgets.Resize(server.Budgets)
 	p.cookieKey.Store(new([]byte(server.CookieKey)))
@@ -134,9 +135,6 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 	p.leaving.Store(true)
 	p.mu.Lock()
 	server := p.settings()
-	for _, l := range p.listeners {
-		l.leaving.Store(true)
-	}
 	p.mu.Unlock()
 	p.log.Info("draining", "delay", server.ShutdownDelay.String(), "timeout", server.DrainTimeout.String())
 	select {
