@@ -123,7 +123,7 @@ func (p *Proxy) openLate(wanted map[binding]bool) (changed []binding) {
 		if (err == nil) != (p.unopened[b] == nil) {
 			changed = append(changed, b)
 		}
-		file(p.unopened, b, err, err != nil)
+		setOrDelete(p.unopened, b, err, err != nil)
 	}
 	return changed
 }

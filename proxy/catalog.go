@@ -168,13 +168,13 @@ func (s *sourceState) trim(change *sourceState) {
 func (s *sourceState) apply(change *sourceState) {
 	s.degraded, s.revision = change.degraded, change.revision
 	for key, h := range change.hosts {
-		file(s.hosts, key, h, h != nil)
+		setOrDelete(s.hosts, key, h, h != nil)
 	}
 	for id, b := range change.backends {
-		file(s.backends, id, b, b != nil)
+		setOrDelete(s.backends, id, b, b != nil)
 	}
 	for origin, problems := range change.problems {
-		file(s.problems, origin, problems, len(problems.list) > 0)
+		setOrDelete(s.problems, origin, problems, len(problems.list) > 0)
 	}
 }
 
@@ -185,8 +185,8 @@ func (s *sourceState) origins() []string {
 	})
 }
 
-// file keeps a value under its key, or else removes the key.
-func file[K comparable, V any](m map[K]V, key K, value V, keep bool) {
+// setOrDelete keeps a value under its key, or else removes the key.
+func setOrDelete[K comparable, V any](m map[K]V, key K, value V, keep bool) {
 	if keep {
 		m[key] = value
 	} else {

@@ -82,7 +82,7 @@ func (next *plan) countBindings(claims router.Claims, step int) {
 	for _, site := range claims.Winners() {
 		for _, b := range ownBindings(site.Host) {
 			count := next.ownBindings[b] + step
-			file(next.ownBindings, b, count, count > 0)
+			setOrDelete(next.ownBindings, b, count, count > 0)
 		}
 	}
 }

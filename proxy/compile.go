@@ -73,7 +73,7 @@ func (c *compiler) awardNames(changed map[string]router.Claims) {
 	for _, name := range slices.Sorted(maps.Keys(changed)) {
 		before, after := p.claims[name], changed[name]
 		c.stale[name] = before
-		file(p.claims, name, after, len(after) > 0)
+		setOrDelete(p.claims, name, after, len(after) > 0)
 		for _, site := range slices.Concat(before.Winners(), after.Winners()) {
 			c.touched[keyOf(site.Source, site.Host)] = true
 		}
@@ -133,7 +133,7 @@ func (c *compiler) followBackend(source route.Source, id route.BackendID, before
 func (c *compiler) replace(key hostKey, h *host) {
 	p := c.proxy
 	old := p.compiled[key]
-	file(p.compiled, key, h, h != nil)
+	setOrDelete(p.compiled, key, h, h != nil)
 	if h != nil {
 		for _, used := range h.balancers {
 			if p.users[used.id] == nil {

@@ -94,7 +94,7 @@ func (w wantList) Report() []report.Certificate { return nil }
 
 func (w wantList) Want(names map[string]bool) {
 	for name, wanted := range names {
-		file(w.names, name, true, wanted)
+		setOrDelete(w.names, name, true, wanted)
 	}
 }
 

@@ -87,7 +87,7 @@ func (p *Proxy) reviewHost(key hostKey) {
 		}
 	}
 	p.logProblems(key.source, p.troubles[key], problems)
-	file(p.troubles, key, problems, len(problems) > 0)
+	setOrDelete(p.troubles, key, problems, len(problems) > 0)
 }
 
 // logProblems logs each problem once, when it first appears.
@@ -105,7 +105,7 @@ func (p *Proxy) reviewConflicts(name string) {
 			"served_from", c.Winner.Source.String()+": "+c.Winner.Origin,
 			"ignored", c.Loser.Source.String()+": "+c.Loser.Origin)
 	}
-	file(p.conflicts, name, conflicts, len(conflicts) > 0)
+	setOrDelete(p.conflicts, name, conflicts, len(conflicts) > 0)
 }
 
 func added[T comparable](before, after []T) []T {

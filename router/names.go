@@ -3,7 +3,6 @@ package router
 import (
 	"hash/maphash"
 	"math/bits"
-	"slices"
 )
 
 // shardCount evens out the two things that a change copies, the list of shards
@@ -55,45 +54,45 @@ func (n *names[T]) with(changes map[string]*T) *names[T] {
 	if n != nil {
 		*next = *n
 	}
-	changed := map[uint64][]slot[T]{}
+	// contents has what each shard that changes will hold.
+	contents := map[uint64][]slot[T]{}
 	for name, value := range changes {
 		hash := maphash.String(next.seed, name)
-		changed[hash%shardCount] = append(changed[hash%shardCount], slot[T]{hash, name, value})
+		slots, known := contents[hash%shardCount]
+		if !known {
+			slots = next.shards[hash%shardCount].without(changes)
+		}
+		if value != nil {
+			slots = append(slots, slot[T]{hash, name, value})
+		}
+		contents[hash%shardCount] = slots
 	}
-	for i, slots := range changed {
-		next.shards[i] = next.shards[i].with(slots)
+	for i, slots := range contents {
+		next.shards[i] = newShard(slots)
 	}
 	return next
 }
 
-func (s shard[T]) with(changes []slot[T]) shard[T] {
-	kept := func(old slot[T]) bool {
-		return old.value != nil && !slices.ContainsFunc(changes, func(c slot[T]) bool { return c.hash == old.hash && c.name == old.name })
-	}
-	size := uint(len(changes))
+// without returns the used slots whose names are not among changes, with room for one more.
+func (s shard[T]) without(changes map[string]*T) []slot[T] {
+	kept := make([]slot[T], 0, len(s)*2/3+1)
 	for _, old := range s {
-		if kept(old) {
-			size++
+		if _, changed := changes[old.name]; old.value != nil && !changed {
+			kept = append(kept, old)
 		}
 	}
-	next := make(shard[T], 1<<bits.Len(size+size/2))
-	for _, old := range s {
-		if kept(old) {
-			next.insert(old)
-		}
-	}
-	for _, change := range changes {
-		if change.value != nil {
-			next.insert(change)
-		}
-	}
-	return next
+	return kept
 }
 
-func (s shard[T]) insert(added slot[T]) {
-	i := added.hash / shardCount
-	for s.at(i).value != nil {
-		i++
+func newShard[T any](slots []slot[T]) shard[T] {
+	size := uint(len(slots))
+	s := make(shard[T], 1<<bits.Len(size+size/2))
+	for _, added := range slots {
+		i := added.hash / shardCount
+		for s.at(i).value != nil {
+			i++
+		}
+		*s.at(i) = added
 	}
-	*s.at(i) = added
+	return s
 }
