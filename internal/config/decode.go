@@ -126,7 +126,9 @@ func (d decoder) blame(s section, err error) {
 
 // fill is decode without the validation.
 func (d decoder) fill(block *hcl.Block, others []hcl.BlockHeaderSchema, targets ...any) section {
+	clean := d.checkpoint()
 	content := d.content(block, schemaOf(others, targets))
+	allKnown := clean() // otherwise a setting that seems to be missing may only be misspelt
 	s := section{at: block.DefRange, written: map[string]hcl.Range{}, nested: map[string]section{}, blocks: content.Blocks}
 	for _, target := range targets {
 		value := reflect.ValueOf(target).Elem()
@@ -139,7 +141,7 @@ func (d decoder) fill(block *hcl.Block, others []hcl.BlockHeaderSchema, targets 
 			} else if nested := d.takeOne(&s.blocks, f.name); nested != nil {
 				s.written[f.name] = nested.DefRange
 				s.nested[f.name] = d.decode(nested, nil, prepareBlock(value.Field(f.index)))
-			} else if f.required {
+			} else if f.required && allKnown {
 				d.errorf(s.at, "%s needs %s: add it to the block", block.Type, f.name)
 			}
 		}

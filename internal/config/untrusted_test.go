@@ -161,6 +161,7 @@ func TestMistakesInALocationKeepTheirLine(t *testing.T) {
 		`rate_limit { requests = 1, per = "1m" }`:  "Unexpected comma",
 		`rate_limit { requests = 1 requests = 2 }`: "requests may be set only once",
 		`rate_limit { per = "1s" }`:                "needs requests",
+		`rate_limit { reqests = 1 }`:               `"reqests" is not expected here. Did you mean "requests"?`,
 		`compress { min_size = 1 colour = 1 }`:     "Unsupported argument",
 		`compress {} compress {}`:                  "at label:2 already",
 		`compress "a" {}`:                          "Extraneous label",
