@@ -21,9 +21,18 @@ type annotations struct {
 }
 
 // ownAnnotation returns the name of an annotation that is addressed to Sluice, without its prefix.
+// One whose prefix is only nearly right is addressed to Sluice too, and has no name.
 func ownAnnotation(key string) (name string, ok bool) {
 	prefix, name, _ := strings.Cut(key, "/")
-	return name, prefix == ownPrefix || prefix == otherPrefix
+	if prefix == ownPrefix || prefix == otherPrefix {
+		return name, true
+	}
+	prefix = strings.ToLower(prefix)
+	known, _ := new(annotations).field(name)
+	return "", slices.ContainsFunc([]string{ownPrefix, otherPrefix}, func(right string) bool {
+		product, _, _ := strings.Cut(right, ".")
+		return strings.HasPrefix(prefix, right) || known != nil && strings.Contains(prefix, product)
+	})
 }
 
 // field returns where an annotation goes, or nil, and its values if they can be listed.
@@ -58,6 +67,8 @@ func (b *bidder) readAnnotations() {
 			value = strings.ToLower(strings.TrimSpace(value))
 		}
 		switch {
+		case name == "":
+			b.skipf("the annotation %s has a wrong prefix: write %s/ before its name, or remove it", key, ownPrefix)
 		case field == nil:
 			b.skipf("the annotation %s is unknown: use one of blocks, auth-secret, tls, upstream, protocol and ca-secret, or remove it", key)
 		case values != nil && !slices.Contains(values, value):
