@@ -65,7 +65,7 @@ func (t *Translator) updateBackend(id route.BackendID, result *Result) {
 	if backend := builder.build(); !reflect.DeepEqual(backend, built.backend) {
 		built.backend, result.Backends[id] = backend, backend
 	}
-	for _, warning := range builder.warnings {
+	for _, warning := range builder.firstWarnings() {
 		for by := range built.users {
 			s.reportf(by.origin, "%s", warning)
 		}
@@ -84,6 +84,16 @@ type backendBuilder struct {
 
 func (b *backendBuilder) warnf(format string, args ...any) {
 	b.warnings = append(b.warnings, fmt.Sprintf("port %d of the Service %s ", b.port.Port, nameOf(b.service))+fmt.Sprintf(format, args...))
+}
+
+// firstWarnings returns a few, as there may be one for each endpoint.
+func (b *backendBuilder) firstWarnings() []string {
+	slices.Sort(b.warnings)
+	if b.warnings = slices.Compact(b.warnings); len(b.warnings) > maxListed {
+		b.warnings = b.warnings[:maxListed]
+		b.warnf("has more problems than are listed: correct these to see the rest")
+	}
+	return b.warnings
 }
 
 func (b *backendBuilder) build() *route.Backend {

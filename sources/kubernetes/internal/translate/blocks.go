@@ -10,11 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/route"
 )
 
-const (
-	blocksAnnotation = ownPrefix + "/blocks"
-	// maxBlocksWork bounds the bytes of blocks and credentials, times the paths that each get their own copy.
-	maxBlocksWork = 1 << 20
-)
+const blocksAnnotation = ownPrefix + "/blocks"
 
 // addBlocks applies the annotations to every path, or else closes them all.
 func (b *bidder) addBlocks() {
@@ -39,7 +35,7 @@ func (b *bidder) completeClaims() map[string][]claim {
 		return nil
 	}
 	secret, ok := b.authSecret()
-	if !ok || !b.withinBudget(secret) {
+	if !ok || !b.blocksFit(secret) {
 		return nil
 	}
 	completed := map[string][]claim{}
@@ -59,20 +55,6 @@ func (b *bidder) completeClaims() map[string][]claim {
 	return completed
 }
 
-func (b *bidder) withinBudget(secret *config.AuthSecret) bool {
-	size, paths := len(b.notes.blocks), 0
-	for _, value := range secret.Data {
-		size += len(value)
-	}
-	for _, bid := range b.bids {
-		paths += len(bid.claims)
-	}
-	if size*paths > maxBlocksWork {
-		b.skipf("its %d paths, each with %d bytes of blocks and credentials, come to more than %d bytes: split it into several Ingresses", paths, size, maxBlocksWork)
-	}
-	return b.fault == ""
-}
-
 // complete returns a claim with its blocks, and then those for the paths that the blocks own.
 func (b *bidder) complete(c claim, secret *config.AuthSecret) ([]claim, error) {
 	if c.isCover() || c.isSolver() {
@@ -83,7 +65,7 @@ func (b *bidder) complete(c claim, secret *config.AuthSecret) ([]claim, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := route.CheckTenant(&locations[0], settings); err != nil {
+	if err := checkTenant(locations[0], settings, secret); err != nil {
 		return nil, err
 	}
 	claims := make([]claim, len(locations))
@@ -102,6 +84,17 @@ func (b *bidder) complete(c claim, secret *config.AuthSecret) ([]claim, error) {
 		}
 	}
 	return claims, nil
+}
+
+// checkTenant passes over basic_auth while its accounts are in a Secret that is not at hand.
+func checkTenant(location route.Location, settings *route.Backend, secret *config.AuthSecret) error {
+	if secret.Unseen {
+		location.Blocks = slices.DeleteFunc(slices.Clone(location.Blocks), func(block route.Block) bool {
+			_, needsAccounts := block.Settings.(*route.BasicAuth)
+			return needsAccounts
+		})
+	}
+	return route.CheckTenant(&location, settings)
 }
 
 // reach returns nil for the defaults, so that Ingresses share a backend where they can.

@@ -251,16 +251,3 @@ func TestAnOlderIngressCannotBeEditedToTakeAReservedHost(t *testing.T) {
 	assert.Equal(t, map[string]string{"a.example.org": "earlier"}, h.flush().Owners)
 	assert.Equal(t, "Ingress earlier/a", h.state.Hosts[0].Origin)
 }
-
-func TestBlocksTimesPathsAreBounded(t *testing.T) {
-	ingress := site(t, "a")[0].(*networkingv1.Ingress)
-	ingress.Annotations = map[string]string{"sluice.ingress/blocks": "request_id {}\n#" + strings.Repeat("-", 4000)}
-	rule := ingress.Spec.Rules[0].HTTP
-	for i := range 300 {
-		rule.Paths = append(rule.Paths, rule.Paths[0])
-		rule.Paths[i+1].Path = fmt.Sprint("/", i)
-	}
-	state := translate.Routes([]kubeclient.Object{ingress}, optionsOf(t, ""))
-	require.Len(t, state.Problems, 1)
-	assert.Contains(t, state.Problems[0].Message, "split it into several Ingresses")
-}

@@ -40,24 +40,18 @@ func (t *Translator) bidsFor(host string) []*bid {
 
 // buildHost gives each location to the strongest claim on it. It returns nil if there are no bids.
 func (s *step) buildHost(name string, bids []*bid) *route.Host {
+	bids, claims := s.claimsOn(name, bids)
 	if len(bids) == 0 {
 		return nil
-	}
-	claims := claimsIn(bids)
-	// A name that is listed only for its certificate must not hide the wildcard that has its paths.
-	if _, parent, ok := strings.Cut(name, "."); len(claims) == 0 && ok && name[0] != '*' {
-		s.read(bidsNode, "*."+parent)
-		wildcard, _ := s.admit("*." + parent)
-		claims = claimsIn(wildcard)
 	}
 	slices.SortStableFunc(claims, func(a, b claim) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), compareAge(a.ingress, b.ingress), cmp.Compare(b.finalSlashes(), a.finalSlashes()))
 	})
 
-	host := &route.Host{Name: name, Origin: originOf(bids[0].ingress), FallsBack: name != route.AnyHost}
+	host := &route.Host{Name: name, Origin: originOf(bids[0].ingress), FallsBack: name != route.AnyHost && s.mayFallBack()}
 	if len(claims) > 0 {
 		host.Origin = originOf(claims[0].ingress)
-	} else {
+	} else if !host.FallsBack || !slices.ContainsFunc(bids, s.servesAnyHost) {
 		s.reportf(host.Origin, "spec.tls lists the host %s, for which no Ingress has a rule: correct the name, or add a rule", name)
 	}
 	winners := make(map[string]claim, len(claims))
@@ -71,6 +65,28 @@ func (s *step) buildHost(name string, bids []*bid) *route.Host {
 	}
 	s.secure(host, bids)
 	return host
+}
+
+// claimsOn returns the bids that stand, and their claims. A name that is listed only
+// for its certificate must not hide the wildcard that has its paths, and so borrows them.
+func (s *step) claimsOn(name string, bids []*bid) ([]*bid, []claim) {
+	_, parent, ok := strings.Cut(name, ".")
+	if len(bids) == 0 || countClaims(bids) > 0 || !ok || name[0] == '*' {
+		return bids, claimsIn(bids)
+	}
+	s.read(bidsNode, "*."+parent)
+	wildcard, _ := s.admit("*." + parent)
+	paths := countClaims(wildcard)
+	if bids = slices.DeleteFunc(bids, func(b *bid) bool { return !s.mayBorrow(b, paths) }); len(bids) == 0 {
+		return nil, nil
+	}
+	return bids, claimsIn(wildcard)
+}
+
+// servesAnyHost reports whether a bid's Ingress has a rule without a host, or only a defaultBackend.
+func (t *Translator) servesAnyHost(b *bid) bool {
+	onAny := t.bids[route.AnyHost][nameOf(b.ingress)]
+	return onAny != nil && onAny.claimsHost()
 }
 
 func claimsIn(bids []*bid) (claims []claim) {

@@ -21,6 +21,8 @@ type bid struct {
 	ingress *networkingv1.Ingress
 	claims  []claim
 	tls     tlsWish
+	// borrowers is set for a host that the Ingress lists only in spec.tls, and counts all those.
+	borrowers int
 }
 
 func (t *Translator) updateIntent(name string) {
@@ -62,6 +64,7 @@ type bidder struct {
 
 func (b *bidder) run() {
 	b.readAnnotations()
+	b.checkPorts()
 	ruleHosts := b.claimRules()
 	b.claimDefault(ruleHosts)
 	b.addBlocks()

@@ -1,8 +1,8 @@
 package translate
 
 import (
-	"crypto/x509"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,16 +17,20 @@ const (
 	OtherAuthLabel = otherPrefix + "/auth"
 )
 
+const caKey = "ca.crt"
+
 func isAuthLabel(key string) bool { return key == AuthLabel || key == OtherAuthLabel }
 
-// secret loads its certificate once, however many hosts use it.
+// secret loads its certificates once, however many hosts use it.
 type secret struct {
 	*corev1.Secret
 
 	certificate *route.Certificate
-	// names holds only the names of the leaf.
-	names *x509.Certificate
+	// names has those of the leaf, in a set because there may be thousands, each asked for by a host.
+	names map[string]bool
 	err   error
+	// roots is nil until ca.crt has been read, and empty if that is of no use.
+	roots *string
 }
 
 func (s *secret) isTLS() bool { return s != nil && s.Type == corev1.SecretTypeTLS }
@@ -44,7 +48,19 @@ func (s *secret) load() {
 		s.certificate = &route.Certificate{Origin: origin, Unusable: true}
 		return
 	}
-	s.names = &x509.Certificate{DNSNames: pair.Leaf.DNSNames, IPAddresses: pair.Leaf.IPAddresses}
+	s.names = map[string]bool{}
+	for _, name := range pair.Leaf.DNSNames {
+		s.names[strings.ToLower(name)] = true
+	}
+	for _, ip := range pair.Leaf.IPAddresses {
+		s.names[ip.String()] = true
+	}
+}
+
+// certifies lets a wildcard stand for one label (RFC 9525 §6.3).
+func (s *secret) certifies(host string) bool {
+	_, parent, _ := strings.Cut(host, ".")
+	return s.names[host] || s.names["*."+parent]
 }
 
 // secret returns nil if the namespace has none of that name. No caller can name another namespace than its Ingress's.
@@ -77,9 +93,14 @@ func (s *step) roots(namespace, name string) (string, error) {
 	case !secret.isTLS() && !secret.isLabelled():
 		return "", fmt.Errorf("there is no Secret %s/%s of type %s or with the label %s: create it, or add that label", namespace, name, corev1.SecretTypeTLS, AuthLabel)
 	}
-	roots := string(secret.Data["ca.crt"])
-	if _, err := certs.Pool(roots); err != nil {
+	if secret.roots == nil {
+		secret.roots = new(string(secret.Data[caKey]))
+		if _, err := certs.Pool(*secret.roots); err != nil {
+			*secret.roots = ""
+		}
+	}
+	if *secret.roots == "" {
 		return "", fmt.Errorf("the Secret %s has no certificate in ca.crt: put the pods' CA there", nameOf(secret))
 	}
-	return roots, nil
+	return *secret.roots, nil
 }

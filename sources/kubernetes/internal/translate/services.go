@@ -59,19 +59,11 @@ func isExternal(service *corev1.Service) bool {
 
 // findPort's error completes a sentence that starts with the Service.
 func findPort(service *corev1.Service, ref networkingv1.ServiceBackendPort) (corev1.ServicePort, error) {
-	var offered []string
-	for _, port := range service.Spec.Ports {
-		if !isTCP(port.Protocol) {
-			continue
+	for i := range service.Spec.Ports {
+		port := &service.Spec.Ports[i]
+		if (ref.Name == "" && ref.Number == port.Port || ref.Name != "" && ref.Name == port.Name) && isTCP(port.Protocol) {
+			return *port, nil
 		}
-		if ref.Name != "" && ref.Name == port.Name || ref.Name == "" && ref.Number == port.Port {
-			return port, nil
-		}
-		offer := strconv.Itoa(int(port.Port))
-		if port.Name != "" {
-			offer += " (" + port.Name + ")"
-		}
-		offered = append(offered, offer)
 	}
 	wanted := strconv.Itoa(int(ref.Number))
 	if ref.Name != "" {
@@ -79,10 +71,27 @@ func findPort(service *corev1.Service, ref networkingv1.ServiceBackendPort) (cor
 	} else if isExternal(service) {
 		return corev1.ServicePort{Port: ref.Number}, nil // an alias in DNS need not list its ports
 	}
+	offered := offeredPorts(service)
 	if len(offered) == 0 {
 		return corev1.ServicePort{}, fmt.Errorf("has no TCP port %s: add it to the Service", wanted)
 	}
 	return corev1.ServicePort{}, fmt.Errorf("has no TCP port %s: add it to the Service, or use %s", wanted, strings.Join(offered, " or "))
+}
+
+// offeredPorts returns the first few TCP ports.
+func offeredPorts(service *corev1.Service) (offered []string) {
+	for _, port := range service.Spec.Ports {
+		switch {
+		case !isTCP(port.Protocol):
+		case len(offered) == maxListed:
+			return append(offered, "another")
+		case port.Name == "":
+			offered = append(offered, strconv.Itoa(int(port.Port)))
+		default:
+			offered = append(offered, fmt.Sprintf("%d (%s)", port.Port, port.Name))
+		}
+	}
+	return offered
 }
 
 func isTCP(protocol corev1.Protocol) bool { return protocol == "" || protocol == corev1.ProtocolTCP }

@@ -23,7 +23,11 @@ func Strip(object runtime.Object) {
 	case *corev1.Secret:
 		labels := only(o.Labels, isAuthLabel)
 		o.ObjectMeta = stripMeta(o.ObjectMeta)
-		o.Labels = labels
+		if o.Labels = labels; len(labels) == 0 {
+			o.Data = only(o.Data, func(key string) bool {
+				return key == corev1.TLSCertKey || key == corev1.TLSPrivateKeyKey || key == caKey
+			})
+		}
 	case *networkingv1.IngressClass:
 		annotations := only(o.Annotations, func(key string) bool { return key == networkingv1.AnnotationIsDefaultIngressClass })
 		o.ObjectMeta = stripMeta(o.ObjectMeta)
@@ -44,7 +48,7 @@ func Strip(object runtime.Object) {
 	}
 }
 
-// stripMeta also keeps the resource version, by which an informer tells a change from a repeat.
+// stripMeta also keeps the resource version, which a watch resumes from and a write of the status names.
 func stripMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace:         meta.Namespace,
@@ -55,12 +59,12 @@ func stripMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {
 }
 
 // only copies, because a map keeps its memory when keys are deleted.
-func only(all map[string]string, keep func(key string) bool) map[string]string {
-	var kept map[string]string
+func only[V any](all map[string]V, keep func(key string) bool) map[string]V {
+	var kept map[string]V
 	for key, value := range all {
 		if keep(key) {
 			if kept == nil {
-				kept = map[string]string{}
+				kept = map[string]V{}
 			}
 			kept[key] = value
 		}

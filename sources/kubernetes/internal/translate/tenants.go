@@ -16,6 +16,12 @@ func (b *bidder) parseHost(text string) (string, error) {
 	return host, err
 }
 
+// mayFallBack is false while hosts are reserved but any namespace can take host "*",
+// as that one would then answer for the paths that a reserved host leaves free.
+func (t *Translator) mayFallBack() bool {
+	return !t.options.ReserveHosts || t.options.WildcardNamespaces != nil
+}
+
 // claimsHost is false for a bid that only lends a default to host "*".
 func (b *bid) claimsHost() bool { return len(b.claims) == 0 || !b.claims[0].standsIn }
 

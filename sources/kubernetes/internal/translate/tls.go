@@ -1,8 +1,8 @@
 package translate
 
 import (
+	"bytes"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -52,7 +52,8 @@ func (b *bidder) wishTLS() {
 		} else if _, err := b.parseHost(name); err != nil {
 			b.reportf(b.origin, "spec.tls is not used for a host, because %v", err)
 		} else {
-			b.bidFor(name).tls = listed[name]
+			bid := b.bidFor(name)
+			bid.tls, bid.borrowers = listed[name], len(unused)
 		}
 	}
 }
@@ -112,7 +113,7 @@ func (s *step) agree(a, b *bid) bool {
 	}
 	one, other := s.secret(a.ingress.Namespace, a.tls.secret), s.secret(b.ingress.Namespace, b.tls.secret)
 	if one.isTLS() && other.isTLS() {
-		return slices.Equal(one.Data[corev1.TLSCertKey], other.Data[corev1.TLSCertKey])
+		return bytes.Equal(one.Data[corev1.TLSCertKey], other.Data[corev1.TLSCertKey])
 	}
 	return a.tls == b.tls && a.ingress.Namespace == b.ingress.Namespace
 }
@@ -140,7 +141,7 @@ func (s *step) certificate(host string, b *bid) *route.Certificate {
 	switch secret.load(); {
 	case secret.err != nil:
 		s.reportf(origin, "host %s keeps its last good certificate, or has a self-signed one, because the Secret %s cannot be used (%v): correct tls.crt and tls.key", host, name, secret.err)
-	case host != route.AnyHost && secret.names.VerifyHostname(strings.Replace(host, "*", "any", 1)) != nil:
+	case host != route.AnyHost && !secret.certifies(host):
 		s.reportf(origin, "clients will refuse the certificate in the Secret %s, because it is not for the host %s: have one issued for that name", name, host)
 	}
 	return secret.certificate

@@ -123,9 +123,10 @@ func TestStripDropsTheRest(t *testing.T) {
 	full.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: "{}"}
 	full.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl"}}
 	for object, want := range map[runtime.Object]runtime.Object{
-		&networkingv1.Ingress{ObjectMeta: full}:                                            &networkingv1.Ingress{ObjectMeta: kept},
-		&networkingv1.IngressClass{ObjectMeta: full}:                                       &networkingv1.IngressClass{ObjectMeta: kept},
-		&corev1.Service{ObjectMeta: full, Spec: corev1.ServiceSpec{Selector: full.Labels}}: &corev1.Service{ObjectMeta: kept},
+		&networkingv1.Ingress{ObjectMeta: full}:                                                       &networkingv1.Ingress{ObjectMeta: kept},
+		&corev1.Secret{ObjectMeta: full, Data: map[string][]byte{"ca.crt": nil, "keystore.jks": nil}}: &corev1.Secret{ObjectMeta: kept, Data: map[string][]byte{"ca.crt": nil}},
+		&networkingv1.IngressClass{ObjectMeta: full}:                                                  &networkingv1.IngressClass{ObjectMeta: kept},
+		&corev1.Service{ObjectMeta: full, Spec: corev1.ServiceSpec{Selector: full.Labels}}:            &corev1.Service{ObjectMeta: kept},
 		&discoveryv1.EndpointSlice{ObjectMeta: full, Endpoints: []discoveryv1.Endpoint{{NodeName: new("node-1")}}}: &discoveryv1.EndpointSlice{
 			ObjectMeta: kept, Endpoints: []discoveryv1.Endpoint{{}},
 		},

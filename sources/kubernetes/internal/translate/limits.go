@@ -1,0 +1,72 @@
+package translate
+
+import (
+	"maps"
+	"slices"
+
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/sluice/sluice/internal/config"
+)
+
+// The API server bounds the size of each object. These bound the work that grows
+// with the product of two, for which every other tenant's changes would wait.
+const (
+	// Each path gets its own copy of the blocks and credentials.
+	maxBlocksPaths = 1000
+	maxBlocksBytes = 1 << 20
+	// Each port of a Service gets its own copy of the endpoints.
+	maxServicePorts = 100
+	// Each name that an Ingress lists only in spec.tls gets its own copy of its wildcard's paths.
+	maxBorrowedPaths = 10_000
+	// Each path may get a copy of what is said about its Service's ports or endpoints.
+	maxListed = 10
+)
+
+// checkPorts skips an Ingress that leads to too many ports of one Service.
+func (b *bidder) checkPorts() {
+	var ports index[string, networkingv1.ServiceBackendPort, struct{}]
+	for _, rule := range b.ingress.Spec.Rules {
+		for _, path := range valueOr(rule.HTTP, networkingv1.HTTPIngressRuleValue{}).Paths {
+			if service := path.Backend.Service; service != nil {
+				ports.put(service.Name, service.Port, struct{}{})
+			}
+		}
+	}
+	for _, service := range slices.Sorted(maps.Keys(ports)) {
+		if used := len(ports[service]); used > maxServicePorts {
+			b.skipf("it leads to %d ports of the Service %s, and the limit is %d: split it into several Ingresses", used, service, maxServicePorts)
+		}
+	}
+}
+
+// blocksFit skips an Ingress whose blocks would be copied too often.
+func (b *bidder) blocksFit(secret *config.AuthSecret) bool {
+	size, paths := len(b.notes.blocks), countClaims(slices.Collect(maps.Values(b.bids)))
+	for _, value := range secret.Data {
+		size += len(value)
+	}
+	switch {
+	case size > 0 && paths > maxBlocksPaths:
+		b.skipf("it has %d paths, and the limit with blocks is %d: split it into several Ingresses", paths, maxBlocksPaths)
+	case size*paths > maxBlocksBytes:
+		b.skipf("its %d paths, each with %d bytes of blocks and credentials, come to more than %d bytes: split it into several Ingresses", paths, size, maxBlocksBytes)
+	}
+	return b.fault == ""
+}
+
+// mayBorrow reports whether a bid without claims may have a copy of its wildcard's paths.
+func (s *step) mayBorrow(b *bid, paths int) bool {
+	fits := b.borrowers*paths <= maxBorrowedPaths
+	if !fits {
+		s.reportf(originOf(b.ingress), "spec.tls is not used for hosts that only a wildcard has paths for, because its %d hosts without a rule, times those %d paths, come to more than %d: list the wildcard in their place", b.borrowers, paths, maxBorrowedPaths)
+	}
+	return fits
+}
+
+func countClaims(bids []*bid) (count int) {
+	for _, b := range bids {
+		count += len(b.claims)
+	}
+	return count
+}
