@@ -87,6 +87,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		`letsEncrypt: {enabled: true, eabKeyID: id}`:                        "need each other",
 		`letsEncrypt: {enabled: true, staging: true, directory: https://a}`: "keep one of them",
 		`{kind: Deployment, podDisruptionBudget: {minAvailable: 2}}`:        "would block every drain",
+		`service: {loadBalancerSourceRanges: [192.0.2.1]}`:                  "write 192.0.2.1/32",
+		`service: {nodePorts: {http: 30080, https: 30080}}`:                 "the same node port",
 		`podLabels: {app.kubernetes.io/name: edge}`:                         "selects by the label",
 		`extraConfig: "server {}"`:                                          "cannot hold the block server",
 	} {
@@ -131,6 +133,11 @@ func TestChartReplacesPodsOnlyForWhatCannotBeReloaded(t *testing.T) {
 		assert.NotEqual(t, before.config(), after.config(), c.after)
 		assert.Equal(t, c.replaces, !assert.ObjectsAreEqual(before.pod(), after.pod()), c.after)
 	}
+}
+
+func TestChartLetsBufferedBodiesGoToAnotherVolume(t *testing.T) {
+	env := renderChart(t, "extraEnv: [{name: TMPDIR, value: /bodies}]").pod().Spec.Containers[0].Env
+	assert.Equal(t, []corev1.EnvVar{{Name: "TMPDIR", Value: "/bodies"}}, env)
 }
 
 func TestChartKeepsTextAsText(t *testing.T) {

@@ -10,6 +10,11 @@
   {{- if and (eq $type "ClusterIP") (or .nodePorts .externalTrafficPolicy) -}}
     {{- fail "service.nodePorts and service.externalTrafficPolicy need service.type LoadBalancer or NodePort" -}}
   {{- end -}}
+  {{- range .loadBalancerSourceRanges -}}
+    {{- if not (contains "/" .) -}}
+      {{- fail (printf "service.loadBalancerSourceRanges takes networks: write %s/%s" . (ternary "128" "32" (contains ":" .))) -}}
+    {{- end -}}
+  {{- end -}}
   {{- if eq (int .ports.http) (int .ports.https) -}}
     {{- fail "service.ports.http and service.ports.https must differ" -}}
   {{- end -}}
@@ -35,6 +40,14 @@
   {{- end -}}
   {{- $taken = append $taken (int .port) -}}
   {{- $names = append $names .name -}}
+{{- end -}}
+
+{{- $nodePorts := values .Values.service.nodePorts -}}
+{{- range .Values.tcp -}}
+  {{- $nodePorts = append $nodePorts .nodePort | compact -}}
+{{- end -}}
+{{- if ne (len $nodePorts) (len (uniq $nodePorts)) -}}
+  {{- fail "two ports have the same node port: change one in service.nodePorts or tcp" -}}
 {{- end -}}
 
 {{- if and .Values.ingressClass.default (not .Values.ingressClass.create) -}}

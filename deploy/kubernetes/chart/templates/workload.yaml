@@ -75,7 +75,10 @@ spec:
           {{- end }}
           args: [run, -c, /etc/sluice/config.hcl]
           env:
+            {{- /* A server-side apply refuses a name that comes twice. */}}
+            {{- if not (contains `"name":"TMPDIR"` (toJson .Values.extraEnv)) }}
             - {name: TMPDIR, value: /tmp}
+            {{- end }}
             {{- with .Values.store.existingSecret }}
             - name: SLUICE_STORE_URL
               valueFrom: {secretKeyRef: {name: {{ quote . }}, key: url}}
