@@ -115,14 +115,22 @@ func admitDeployment(p *manifest.Plan, in manifest.Input[managed.Deployment, sto
 		spec.Config = before
 		return nil
 	}
-	if spec.Config.Services == nil && len(before.Services) > 0 {
+	warnOfOmissions(p, name, before, spec.Config)
+	return admitConfig(&spec.Config)
+}
+
+// warnOfOmissions names what may expose a service by being left out of a config.
+func warnOfOmissions(p *manifest.Plan, name string, before, after managed.DeploymentConfig) {
+	if after.Services == nil && len(before.Services) > 0 {
 		var names []string
 		for _, override := range before.Services {
 			names = append(names, override.Name)
 		}
 		p.Warn(managed.DeploymentKind, name, "the config replaces the stored one and has no services, so it clears the override of %s", strings.Join(names, ", "))
 	}
-	return admitConfig(&spec.Config)
+	if after.IPWhitelist == nil && len(before.IPWhitelist) > 0 {
+		p.Warn(managed.DeploymentKind, name, "the config replaces the stored one and has no ip_whitelist, so it removes the deployment's own (%s)", list(before.IPWhitelist))
+	}
 }
 
 // hasConfig counts a key whose value is null, as that asks to inherit.

@@ -81,13 +81,13 @@ func hasOverride(d *built, override managed.Override) bool {
 	return d != nil && slices.ContainsFunc(d.deployment.body.Spec.Config.Services, func(o managed.Override) bool { return reflect.DeepEqual(o, override) })
 }
 
-// onlyClears reports whether a write does nothing to a deployment but remove overrides.
+// onlyClears reports whether a write changes nothing that a deployment is built from, but for removing overrides.
 func onlyClears(before, after *built) bool {
 	if before == nil || before.driver != after.driver || before.environment != after.environment || before.cluster != after.cluster {
 		return false
 	}
-	was, is := before.deployment.body.Spec.Config, after.deployment.body.Spec.Config
-	added := slices.ContainsFunc(is.Services, func(o managed.Override) bool { return !hasOverride(before, o) })
-	was.Services, is.Services = nil, nil
+	was, is := before.deployment.body.Spec, after.deployment.body.Spec
+	added := slices.ContainsFunc(is.Config.Services, func(o managed.Override) bool { return !hasOverride(before, o) })
+	was.Config.Services, was.Config.Components, was.Config.EnvVars = is.Config.Services, is.Config.Components, is.Config.EnvVars
 	return !added && reflect.DeepEqual(was, is)
 }

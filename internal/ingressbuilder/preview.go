@@ -11,8 +11,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sluice/sluice/internal/ingressbuilder/internal/build"
+	"github.com/sluice/sluice/internal/managed"
 	"github.com/sluice/sluice/internal/manifest"
 )
+
+// maxPreview bounds a dry run's answer, in which each Ingress repeats an inherited allow list.
+const maxPreview = 16 << 20
 
 // preview shows the objects of the deployments that a request reaches, and how they differ from those of the stored manifests.
 func (r *review) preview() error {
@@ -23,7 +27,12 @@ func (r *review) preview() error {
 		}
 	}
 	slices.Sort(names)
-	for _, name := range names {
+	size := 0
+	for i, name := range names {
+		if size > maxPreview {
+			r.plan.Warn(managed.DeploymentKind, name, "its objects and those of %d more deployments were checked but are not shown, as a dry run stops after %d MiB", len(names)-i-1, maxPreview>>20)
+			break
+		}
 		if d := r.after.built[name]; d != nil && d.err != nil {
 			continue // its objects are left as they are
 		}
@@ -35,6 +44,7 @@ func (r *review) preview() error {
 			if err != nil {
 				return err
 			}
+			size += len(p.Object) + len(p.Diff)
 			r.plan.Show(p)
 		}
 	}

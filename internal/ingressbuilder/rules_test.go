@@ -272,6 +272,8 @@ func TestADriverIsChecked(t *testing.T) {
 		withValue(`{{ .services.web.url }}`):                                        `no entry for key "url"`,
 		withValue(`{{ range 1000000000 }}{{ end }}`):                                "range can go only over .services",
 		withValue(`{{ define "a" }}{{ end }}{{ template "a" }}`):                    "cannot call a template",
+		withValue(`{{ "\xff" }}`):                                                   "is not UTF-8",
+		withValue(`{{ $a := "` + strings.Repeat("a", 10_000) + `" }}` + strings.Repeat(`{{ $b := js $a }}`, 100)): "more than 1 MiB",
 		withValue(`{{ printf "%999999d" 1 }}`):                                      "at most two digits",
 		withValue(`{{ $a := "a" }}` + strings.Repeat(`{{ $a = print $a $a }}`, 40)): "more than 256 KiB",
 	} {
@@ -334,4 +336,53 @@ func TestWritersOfOneReplicaDoNotCrowdEachOtherOut(t *testing.T) {
 		})
 	}
 	writers.Wait()
+}
+
+func TestWhatIsKeptCanBeReadAndAppliedAgain(t *testing.T) {
+	f := newFixture(t, "components: [{name: z, id: 9007199254740993}]")
+	assert.Contains(t, f.config(), `[{"id":9007199254740993,"name":"z"}]`)
+
+	nested := func(levels int) string { return strings.Repeat("[", levels) + strings.Repeat("]", levels) }
+	f.apply(deployment("1", "components: "+nested(maxKeptDepth)))
+	f.refused(manifest.Invalid, "spec.config.components: it nests over 32 levels", deployment("1", "components: "+nested(maxKeptDepth+1)))
+	f.refused(manifest.Invalid, `spec.config.env_vars: duplicate field "A"`, deployment("1", "env_vars: {A: b, A: c}"))
+	f.refused(manifest.Invalid, "a number that is too large",
+		`{"apiVersion": "sluice/v1", "kind": "Cluster", "metadata": {"name": "a"}, "spec": {"config": {"env_vars": [1e999]}}}`)
+}
+
+func TestLeavingOutAnAllowListIsWarnedOf(t *testing.T) {
+	const list = "ip_whitelist: [192.0.2.0/24]"
+	f := newFixture(t, list)
+	assert.NotContains(t, f.apply(deployment("1", "")), "ip_whitelist")
+	assert.Contains(t, f.apply(deployment("1", "services: []")), "has no ip_whitelist, so it removes the deployment's own (192.0.2.0/24)")
+	f.apply(deployment("1", list))
+	assert.NotContains(t, f.apply(deployment("1", "ip_whitelist: []")), "ip_whitelist")
+}
+
+func TestClearingIsAcceptedThoughItDropsWhatIsOnlyKept(t *testing.T) {
+	f := newFixture(t, "env_vars: {A: b}, services: [{name: web, fqdn_suffix: a.test}, {name: admin, fqdn_suffix: a.test}]")
+	f.apply(clusterWith(""))
+	assert.Contains(t, f.apply(deployment("1", "services: []")), "the service web gets no host")
+}
+
+func TestAMissingDriverCannotBeSwappedForAnother(t *testing.T) {
+	f := newFixture(t, "")
+	d := f.options.Store.Get(store.Key{Kind: driverDocument, Name: "shop@1"})
+	_, err := f.options.Store.Commit(t.Context(), store.Write{Key: d.Key, Version: d.Version, Op: store.Delete})
+	require.NoError(t, err)
+	f.refused(manifest.Invalid, "there is no driver shop@9", deployment("9", ""))
+}
+
+func TestADryRunSaysWhereItStopsShowing(t *testing.T) {
+	f := newFixture(t, "")
+	value := fmt.Sprintf(`{{ $a := %q }}`, strings.Repeat("a", 50_000)) + strings.Repeat("{{ $a }}", 5)
+	manifests := []string{object("Driver", "large", fmt.Sprintf(`version: "1", values: {A: %q}`, value))}
+	for i := range 40 {
+		manifests = append(manifests, object("Deployment", fmt.Sprintf("d%02d", i), `driver: large, version: "1", environment: lab`))
+	}
+	outcome, err := f.try(manifest.Options{DryRun: true}, manifests...)
+	require.NoError(t, err)
+	assert.Len(t, outcome.Results, 41)
+	assert.Len(t, outcome.Objects, 34)
+	assert.Contains(t, strings.Join(outcome.Warnings, "\n"), "deployment/d34: its objects and those of 5 more deployments were checked but are not shown")
 }

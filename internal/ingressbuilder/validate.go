@@ -2,7 +2,6 @@ package ingressbuilder
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -85,17 +84,14 @@ func checkPort(field string, port int) error {
 }
 
 func admitSettings(s *managed.Settings) error {
-	for _, kept := range []*json.RawMessage{&s.Components, &s.EnvVars} {
-		if string(*kept) == "null" {
-			*kept = nil
-		}
-	}
 	return cmp.Or(
 		checkClass("spec.config.ingress_class", s.IngressClass),
 		checkSuffix("spec.config.fqdn_suffix", s.FQDNSuffix),
 		checkOptional("spec.config.external_url_scheme", s.ExternalURLScheme, func(text string) bool { return text == "http" || text == "https" }, "http or https"),
 		checkPort("spec.config.external_url_port", *cmp.Or(s.ExternalURLPort, new(443))),
 		checkAllowList(s.IPWhitelist),
+		admitKept("spec.config.components", &s.Components),
+		admitKept("spec.config.env_vars", &s.EnvVars),
 	)
 }
 
@@ -199,7 +195,7 @@ func checkValues(values map[string]string) error {
 		if err := demand(len(validation.IsConfigMapKey(key)) == 0, field, key, `the key of a ConfigMap: letters, digits, "-", "_" and "."`); err != nil {
 			return err
 		}
-		if _, err := build.ParseValue(key, values[key]); err != nil {
+		if err := build.CheckValue(key, values[key]); err != nil {
 			return invalid(field, "%v", err)
 		}
 	}

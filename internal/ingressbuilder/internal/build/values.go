@@ -10,28 +10,36 @@ import (
 	"strings"
 	"text/template"
 	"text/template/parse"
+	"unicode/utf8"
 )
 
 // maxValues bounds the results of one deployment's templates together. A ConfigMap holds 1 MiB.
 const maxValues = 256 << 10
 
-var errTooLarge = fmt.Errorf("the values come to more than %d KiB", maxValues>>10)
+var (
+	errTooLarge    = fmt.Errorf("the values come to more than %d KiB", maxValues>>10)
+	errTooMuchWork = fmt.Errorf("the functions in the values handle more than %d MiB of text", maxWork>>20)
+)
 
 func (b *builder) addValues() {
 	if len(b.Driver.Values) == 0 {
 		return
 	}
 	context, values, out := b.templateContext(), map[string]string{}, &boundedText{left: maxValues}
+	functions := new(work).functions()
 	for _, key := range slices.Sorted(maps.Keys(b.Driver.Values)) {
-		parsed, err := ParseValue(key, b.Driver.Values[key])
+		parsed, err := parseValue(key, b.Driver.Values[key], functions)
 		if out.Reset(); err == nil {
 			err = parsed.Execute(out, context)
 		}
 		if err != nil {
-			b.problemf("the driver's value %s cannot be worked out (%v): check the names in it, and that fqdn_suffix is set", key, err)
+			b.problemf("the driver's value %s cannot be worked out (%.300v): check the names in it, and that fqdn_suffix is set", key, err)
 			return
 		}
-		values[key] = out.String()
+		if values[key] = out.String(); !utf8.ValidString(values[key]) {
+			b.problemf("the driver's value %s is not UTF-8, which a ConfigMap would alter: correct its template", key)
+			return
+		}
 	}
 	o := b.object(ConfigMap, label(b.Name, "values"), "")
 	o.Data, b.result.Status.Values = values, values
@@ -65,14 +73,13 @@ func present(fields map[string]*string) map[string]string {
 	return values
 }
 
-// ParseValue reads a driver's template. It refuses what could make the work outgrow the text.
-func ParseValue(key, text string) (*template.Template, error) {
-	functions := template.FuncMap{"index": lookUp, "printf": printf}
-	for name, function := range map[string]func(...any) string{
-		"print": fmt.Sprint, "println": fmt.Sprintln, "html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
-	} {
-		functions[name] = func(args ...any) (string, error) { return bounded(len(args), args, function) }
-	}
+// CheckValue refuses a driver's template that cannot be read, or whose work could outgrow its text.
+func CheckValue(key, text string) error {
+	_, err := parseValue(key, text, new(work).functions())
+	return err
+}
+
+func parseValue(key, text string, functions template.FuncMap) (*template.Template, error) {
 	parsed, err := template.New(key).Option("missingkey=error").Funcs(functions).Parse(text)
 	if err != nil {
 		return nil, err
@@ -127,23 +134,46 @@ func lookUp(item any, keys ...string) (any, error) {
 	return item, nil
 }
 
+// work counts the bytes that the functions in one deployment's templates take and give, printed or not.
+type work int
+
+const maxWork = 4 * maxValues
+
+func (w *work) functions() template.FuncMap {
+	functions := template.FuncMap{"index": lookUp, "printf": w.printf}
+	for name, function := range map[string]func(...any) string{
+		"print": fmt.Sprint, "println": fmt.Sprintln, "html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
+	} {
+		functions[name] = func(args ...any) (string, error) { return w.bounded(len(args), args, function) }
+	}
+	return functions
+}
+
 var wideVerb = regexp.MustCompile(`%[^a-zA-Z%]*(\*|\d{3})`)
 
-func printf(format string, args ...any) (string, error) {
+func (w *work) printf(format string, args ...any) (string, error) {
+	*w += work(len(format))
 	if wideVerb.MatchString(format) {
 		return "", errors.New("a width has at most two digits")
 	}
-	return bounded(strings.Count(format, "%"), args, func(args ...any) string { return fmt.Sprintf(format, args...) })
+	return w.bounded(strings.Count(format, "%"), args, func(args ...any) string { return fmt.Sprintf(format, args...) })
 }
 
 // bounded refuses a call that might print too much, if it prints that many of its arguments.
-func bounded(printed int, args []any, format func(...any) string) (string, error) {
+func (w *work) bounded(printed int, args []any, format func(...any) string) (string, error) {
 	for _, arg := range args {
-		if printed*len(fmt.Sprint(arg)) > maxValues {
+		size := len(fmt.Sprint(arg))
+		if *w += work(size); printed*size > maxValues {
 			return "", errTooLarge
+		} else if *w > maxWork {
+			return "", errTooMuchWork
 		}
 	}
-	return format(args...), nil
+	text := format(args...)
+	if *w += work(len(text)); *w > maxWork {
+		return "", errTooMuchWork
+	}
+	return text, nil
 }
 
 type boundedText struct {
