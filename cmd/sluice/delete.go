@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,11 +30,15 @@ func newDeleteCommand() *cobra.Command {
 		}
 		var revision uint64
 		var failures []error
+		gone := map[string]bool{}
 		for _, target := range targets {
-			switch outcome, err := c.Delete(ctx, target.kind, target.name, flags.options()); {
+			switch outcome, err := target.delete(ctx, c, flags.options(), gone); {
 			case err == nil:
 				printOutcome(cmd, outcome)
 				revision = outcome.Revision
+				for _, result := range outcome.Results {
+					gone[manifest.Reference(result.Kind, result.Name)] = true
+				}
 			case !isAbsent(err):
 				return lastOf(cmd, append(failures, err))
 			case !*ignoreMissing:
@@ -58,6 +63,26 @@ func newDeleteCommand() *cobra.Command {
 }
 
 type deletionTarget struct{ kind, name string }
+
+// delete takes the references of what the command has deleted so far. After a dry run the server still has those.
+func (t deletionTarget) delete(ctx context.Context, c *client.Client, options client.WriteOptions, gone map[string]bool) (client.Outcome, error) {
+	outcome, err := c.Delete(ctx, t.kind, t.name, options)
+	if refusal, ok := errors.AsType[*client.Error](err); !ok || refusal.Code != string(manifest.InUse) || !options.DryRun {
+		return outcome, err
+	}
+	var usage managed.Usage
+	if object, readErr := c.Get(ctx, t.kind, t.name); readErr != nil || json.Unmarshal(object.Status, &usage) != nil {
+		return outcome, err
+	}
+	userKind := managed.DeploymentKind
+	if t.kind == managed.ClusterKind {
+		userKind = managed.EnvironmentKind
+	}
+	if slices.ContainsFunc(usage.UsedBy, func(user string) bool { return !gone[manifest.Reference(userKind, user)] }) {
+		return outcome, err
+	}
+	return client.Outcome{DryRun: true, Results: []manifest.Result{{Kind: t.kind, Name: t.name, Action: manifest.Deleted}}}, nil
+}
 
 // deletionTargets reads what to delete from the files, or else from the arguments. Each comes before what it refers to.
 func deletionTargets(cmd *cobra.Command, paths, args []string) (targets []deletionTarget, _ error) {

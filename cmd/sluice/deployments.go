@@ -52,10 +52,10 @@ func newDeploymentEdit(cmd *cobra.Command, edit deploymentEdit) *cobra.Command {
 		var config *client.DeploymentConfig
 		if cmd.Flags().Changed("config") {
 			data, err := manifest.JSON([]byte(*text))
-			if err == nil {
-				err = manifest.Decode(data, "--config", &config)
-			}
 			if err != nil {
+				return fmt.Errorf(`%s: --config: %w; for a file, write --config "$(cat FILE)"`, manifest.Invalid, err)
+			}
+			if err := manifest.Decode(data, "--config", &config); err != nil {
 				return fmt.Errorf("%s: %w", manifest.Invalid, err)
 			}
 		}
