@@ -7,12 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 func secrets() Query { return Query{Resource: "secrets", Kind: &corev1.Secret{}} }
@@ -60,7 +63,7 @@ func TestAServerThatCannotStreamListsIsAskedUntilItGivesAWholeOne(t *testing.T) 
 		}
 	}))
 	t.Cleanup(server.Close)
-	m := runMirror(t, server.URL)
+	m := runMirror(t, server.URL, secrets())
 
 	replies <- func(w http.ResponseWriter) { w.WriteHeader(http.StatusInternalServerError) }
 	await(t, m, func() bool { return len(m.Failures()) > 0 })
@@ -72,7 +75,58 @@ func TestAServerThatCannotStreamListsIsAskedUntilItGivesAWholeOne(t *testing.T) 
 	assert.Equal(t, []Update{{Object: stripped(secret("a", "1"))}}, m.Take())
 }
 
-func runMirror(t *testing.T, server string) *Mirror {
+// custom has no protobuf encoding, like a custom resource.
+type custom struct {
+	metav1.TypeMeta `json:",inline"`
+	meta            `json:"metadata"`
+}
+
+type meta struct {
+	metav1.ObjectMeta `json:",inline"`
+
+	Unmarshal struct{} `json:"-"` // hides the method of ObjectMeta
+}
+
+func (c *custom) DeepCopyObject() runtime.Object {
+	return &custom{c.TypeMeta, meta{ObjectMeta: *c.DeepCopy()}}
+}
+
+func TestAResourceThatIsNotInstalledIsAFailureUnlessOptional(t *testing.T) {
+	var installed, watchRefused atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, runtime.ContentTypeJSON, r.Header.Get("Accept"))
+		switch {
+		case !installed.Load():
+			if r.FormValue("watch") != "" && r.FormValue("sendInitialEvents") == "" {
+				watchRefused.Store(true)
+			}
+			http.NotFound(w, r)
+		case r.FormValue("sendInitialEvents") != "":
+			w.WriteHeader(http.StatusUnprocessableEntity)
+		case r.FormValue("watch") != "":
+			<-r.Context().Done()
+		default:
+			fmt.Fprint(w, `{"metadata": {"resourceVersion": "2"}, "items": [{"metadata": {"namespace": "shop", "name": "a"}}]}`)
+		}
+	}))
+	t.Cleanup(server.Close)
+	required := runMirror(t, server.URL, Query{Resource: "widgets", Kind: &custom{}})
+	optional := runMirror(t, server.URL, Query{Resource: "widgets", Kind: &custom{}, Optional: true})
+
+	await(t, required, func() bool { return len(required.Failures()) > 0 })
+	assert.Equal(t, []string{"widgets"}, required.Pending())
+	await(t, optional, func() bool { return len(optional.Pending()) == 0 })
+	assert.Empty(t, optional.Objects())
+
+	require.Eventually(t, watchRefused.Load, 15*time.Second, time.Millisecond)
+	installed.Store(true)
+	await(t, optional, func() bool {
+		assert.Empty(t, optional.Failures())
+		return optional.Get("widgets", "shop", "a") != nil
+	})
+}
+
+func runMirror(t *testing.T, server string, query Query) *Mirror {
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `
 clusters: [{name: test, cluster: {server: %q}}]
@@ -82,7 +136,6 @@ current-context: test`, server), 0o600))
 	require.NoError(t, err)
 	api, err := connection.Groups()
 	require.NoError(t, err)
-	query := secrets()
 	query.Client = api.Core
 	m := NewMirror(dropAnnotations, query)
 	var running sync.WaitGroup
