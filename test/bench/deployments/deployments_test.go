@@ -4,6 +4,7 @@
 package deployments
 
 import (
+	"flag"
 	"fmt"
 	"log"
 	"regexp"
@@ -25,10 +26,13 @@ import (
 )
 
 const (
-	count        = 1000
 	environments = 20
-	patience     = 5 * time.Minute
+	// Three Ingresses, their Services and a ConfigMap.
+	objectsOfEach = 7
+	patience      = 5 * time.Minute
 )
+
+var count = flag.Int("deployments", 1000, "how many to build")
 
 func TestMain(m *testing.M) {
 	if err := testbed.Isolate(); err != nil {
@@ -53,7 +57,7 @@ func manifests() []byte {
 	for i := range environments {
 		text = fmt.Appendf(text, "---\n{apiVersion: sluice/v1, kind: Environment, metadata: {name: %s}, spec: {}}\n", namespace(i))
 	}
-	for i := range count {
+	for i := range *count {
 		text = fmt.Appendf(text, `---
 {apiVersion: sluice/v1, kind: Deployment, metadata: {name: %s}, spec: {driver: app, version: "1", environment: %s,
   config: {service_names: {web: web-%d, api: api-%[3]d, admin: admin-%[3]d}}}}
@@ -84,7 +88,7 @@ func BenchmarkDeployments(tb *testing.B) {
 	require.NoError(b, err)
 	b.await(500*time.Millisecond, "all are built", b.allReady)
 	converged := time.Since(started)
-	require.Len(b, strings.Fields(b.cluster.Kubectl("get", "ingresses,services,configmaps", "-A", "-l", "sluice.ingress/deployment", "-o", "name")), 7*count)
+	require.Len(b, strings.Fields(b.cluster.Kubectl("get", "ingresses,services,configmaps", "-A", "-l", "sluice.ingress/deployment", "-o", "name")), objectsOfEach**count)
 
 	millis := b.timeOverrides()
 	idle := b.writesOfARestart()
@@ -114,7 +118,7 @@ func (b *bench) await(pause time.Duration, what string, condition func() bool) {
 func (b *bench) allReady() bool {
 	list, err := b.api.Deployments(b.Context())
 	require.NoError(b, err)
-	return len(list.Items) == count && !slices.ContainsFunc(list.Items, func(d client.ManagedDeployment) bool { return d.Status.State != managed.Ready })
+	return len(list.Items) == *count && !slices.ContainsFunc(list.Items, func(d client.ManagedDeployment) bool { return d.Status.State != managed.Ready })
 }
 
 // timeOverrides returns sorted times, from before each write until the API server shows its Ingress changed.
@@ -125,6 +129,7 @@ func (b *bench) timeOverrides() (millis []float64) {
 	groups, err := connection.Groups()
 	require.NoError(b, err)
 	for i := 0; b.Loop(); i++ {
+		require.Less(b, i, *count, "each override needs a deployment of its own: lower -benchtime")
 		d, err := b.api.Deployment(b.Context(), name(i))
 		require.NoError(b, err)
 		d.Spec.Config.Services = []client.Override{{Name: "admin", TLS: new(true)}}
@@ -147,14 +152,14 @@ func (b *bench) timeOverrides() (millis []float64) {
 // queued behind that pass, so once its objects have gone the pass is over.
 func (b *bench) writesOfARestart() int {
 	before := b.writes()
-	require.GreaterOrEqual(b, before, 7*count, "the metrics miss writes")
+	require.GreaterOrEqual(b, before, objectsOfEach**count, "the metrics miss writes")
 	b.sluice.Signal(syscall.SIGTERM)
 	b.sluice.AwaitExit()
 	b.start()
 	_, err := b.api.Delete(b.Context(), managed.DeploymentKind, name(0), client.WriteOptions{})
 	require.NoError(b, err)
-	b.await(100*time.Millisecond, "its objects have gone", func() bool { return len(b.sluice.Logs("built object deleted")) == 7 })
-	return b.writes() - before - 7
+	b.await(100*time.Millisecond, "its objects have gone", func() bool { return len(b.sluice.Logs("built object deleted")) == objectsOfEach })
+	return b.writes() - before - objectsOfEach
 }
 
 var writeCount = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(?:ingresses|services|configmaps)".*subresource="",verb="(?:APPLY|PATCH|POST|PUT|DELETE)".*\} (\d+)$`)
