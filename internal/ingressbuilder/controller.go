@@ -3,7 +3,6 @@ package ingressbuilder
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -39,8 +38,8 @@ type controller struct {
 	tasks    map[string]task
 	accepted time.Time
 	outcomes map[string]outcome
-	// orphans gives the number of objects that have the name of a deployment which the store has never had.
-	orphans map[string]int
+	// orphans has the names that objects give as their deployment's, and that the store does not know.
+	orphans map[string]bool
 }
 
 // task is what the store says of one name. The zero task is that of a name which it does not know.
@@ -65,7 +64,7 @@ func (c *catalog) tasks() map[string]task {
 	return tasks
 }
 
-// outcome is what came of a task, until it is recorded.
+// outcome is what came of a task. It outlasts its recording, as an import may put back an older record.
 type outcome struct {
 	task
 	problems []string
@@ -74,7 +73,7 @@ type outcome struct {
 func (b *Builder) lead(ctx context.Context) {
 	objects := b.cluster.Objects()
 	c := &controller{
-		Builder: b, objects: objects, recordsDue: make(chan struct{}, 1), outcomes: map[string]outcome{}, orphans: map[string]int{},
+		Builder: b, objects: objects, recordsDue: make(chan struct{}, 1), outcomes: map[string]outcome{}, orphans: map[string]bool{},
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, lastRetry)),
 	}
 	b.leading.Store(c)
@@ -113,6 +112,12 @@ func (c *controller) assign() {
 	for name, t := range tasks {
 		if t != c.tasks[name] {
 			c.queue.Forget(name)
+			c.queue.Add(name)
+		}
+	}
+	// An import removes a deployment together with its record.
+	for name := range c.tasks {
+		if _, known := tasks[name]; !known {
 			c.queue.Add(name)
 		}
 	}
@@ -165,7 +170,7 @@ func (c *controller) keepRecords(ctx context.Context) {
 	}
 }
 
-// recordWrites forgets each outcome that is on record, or out of date.
+// recordWrites returns what the records lack.
 func (c *controller) recordWrites() (writes []store.Write) {
 	catalog, kind := c.catalog(), records()
 	put := func(current store.Document, r record) {
@@ -181,22 +186,20 @@ func (c *controller) recordWrites() (writes []store.Write) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.outcomes, func(name string, o outcome) bool {
+	for name, o := range c.outcomes {
 		r := catalog.records[name]
+		if r == nil || r.err != nil || o.built != catalog.built[name] || len(writes) >= recordsPerCommit {
+			continue
+		}
 		switch {
-		case r == nil || r.err != nil || o.built != catalog.built[name]:
-			return true
-		case len(writes) >= recordsPerCommit:
-		case o.built == nil:
-			writes = append(writes, store.Write{Key: r.Key, Version: r.Version, Op: store.Delete})
-			// It must not go from under a deployment that has come back.
-			writes = append(writes, store.Write{Key: store.Key{Kind: deploymentDocument, Name: name}, Op: store.Check})
-		case r.body.Inputs == o.built.digest && slices.Equal(r.body.Problems, o.problems):
-			return true
-		default:
+		case o.built == nil && len(o.problems) == 0:
+			// The record must not go from under a deployment that has come back.
+			writes = append(writes,
+				store.Write{Key: r.Key, Version: r.Version, Op: store.Delete},
+				store.Write{Key: store.Key{Kind: deploymentDocument, Name: name}, Op: store.Check})
+		case o.built != nil && (r.body.Inputs != o.built.digest || !slices.Equal(r.body.Problems, o.problems)):
 			put(r.Document, record{Builder: r.body.Builder, Inputs: o.built.digest, Problems: o.problems})
 		}
-		return false
-	})
+	}
 	return writes
 }

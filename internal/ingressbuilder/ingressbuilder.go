@@ -93,6 +93,11 @@ func (b *Builder) Warnings() (warnings []string) {
 	if c := b.leading.Load(); c != nil {
 		warnings = c.warnings()
 	}
+	if b.cluster != nil && b.classes.Load().Controllers == nil {
+		for _, failure := range b.cluster.ClassFailures() {
+			warnings = append(warnings, "the ingress builder has not started, because the API server "+failure)
+		}
+	}
 	c := b.catalog()
 	for _, name := range slices.Sorted(maps.Keys(c.built)) {
 		status := b.status(c, name)

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -79,9 +80,9 @@ func (b *building) apply(manifests string, flags ...string) harness.Result {
 	return b.run(append([]string{"apply", "-f", "manifests.yaml"}, flags...)...)
 }
 
-func (b *building) configure(config string, flags ...string) harness.Result {
+func (b *building) configure(config string, flags ...string) {
 	b.t.Helper()
-	return b.run(append([]string{"deployments", "update", "shop-lab", "--config", config}, flags...)...)
+	b.run(append([]string{"deployments", "update", "shop-lab", "--config", config}, flags...)...)
 }
 
 func (b *building) ingress(name string) (ingress networkingv1.Ingress) {
@@ -114,6 +115,14 @@ func (b *building) awaitWarning(part string) {
 		require.NoError(b.t, err)
 		return slices.ContainsFunc(status.Warnings, func(warning string) bool { return strings.Contains(warning, part) })
 	})
+}
+
+// shop is another deployment of the guide's driver, with that name for its service web.
+func shop(name, web string) string {
+	return fmt.Sprintf(`
+---
+{apiVersion: sluice/v1, kind: Deployment, metadata: {name: %s}, spec: {driver: shop, version: "1.0", environment: lab,
+  config: {service_names: {web: %s, admin: %[1]s-admin}}}}`, name, web)
 }
 
 func TestAnOverrideChangesOneIngressInPlaceAndClearingRestoresIt(t *testing.T) {
@@ -264,6 +273,74 @@ func TestDriftIsRepairedSurplusIsPrunedAndOthersObjectsAreLeft(t *testing.T) {
 	assert.Equal(t, foreign, b.ingress("shop-lab-admin"))
 }
 
+func TestAnIngressLeadsOnlyToItsOwnService(t *testing.T) {
+	const backend = "{.spec.rules[0].http.paths[0].backend.service.name}"
+	b := startBuilding(t, "memory:")
+	b.apply(guide(t, "yaml")[0]+shop("a", "one")+shop("b", "two"), "--wait")
+
+	// Each deployment wants what the other has.
+	b.apply(shop("a", "two") + shop("b", "one"))
+	b.awaitField("ingress/a-web", backend, "two")
+	b.awaitField("ingress/b-web", backend, "one")
+	assert.Equal(t, "a", b.field("service/two", `{.metadata.labels.sluice\.ingress/deployment}`))
+
+	b.cluster.Kubectl("create", "service", "clusterip", "foreign", "-n", "lab", "--tcp=8080")
+	b.apply(shop("a", "foreign"))
+	b.awaitWarning("the Ingress lab/a-web waits for the Service lab/foreign")
+	assert.Equal(t, "two", b.field("ingress/a-web", backend))
+	assert.Equal(t, "Service", b.field("service/two", "{.kind}"))
+
+	// An Ingress that cannot be changed keeps the Service that it names.
+	b.allowWritingIngresses(false)
+	b.apply(shop("b", "three"))
+	b.awaitWarning("the Ingress lab/b-web cannot be written")
+	assert.Equal(t, "Service", b.field("service/one", "{.kind}"))
+}
+
+// allowWritingIngresses edits the documented role's first rule, and waits until that is in force.
+func (b *building) allowWritingIngresses(allowed bool) {
+	verbs := `"get", "list", "watch"`
+	if allowed {
+		verbs += `, "create", "patch", "delete"`
+	}
+	b.cluster.Kubectl("patch", "clusterrole", "sluice-builder", "--type=json", `--patch=[{"op": "replace", "path": "/rules/0/verbs", "value": [`+verbs+`]}]`)
+	mayWrite := regexp.MustCompile(`(?m)^ingresses\.networking.*delete`)
+	harness.Await(b.t, "the role is in force", func() bool {
+		return mayWrite.MatchString(b.cluster.Kubectl("auth", "can-i", "--list", "--as=system:serviceaccount:sluice:sluice")) == allowed
+	})
+}
+
+func TestPruningSparesCopiesReportsFailuresAndFollowsAnImport(t *testing.T) {
+	b := startBuilding(t, testbed.StartRedis(t).URL())
+	b.apply(guide(t, "yaml")[0]+shop("deleted", "deleted-web"), "--wait")
+	b.cluster.Apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "lab", "name": "copy", "labels": %s}}`,
+		b.field("configmap/deleted-values", "{.metadata.labels}")))
+
+	b.allowWritingIngresses(false)
+	b.run("delete", "deployment", "deleted")
+	b.awaitWarning("the deployment deleted has been deleted, but the Ingress lab/deleted-web cannot be deleted")
+	b.allowWritingIngresses(true)
+	harness.Await(t, "its objects have gone", func() bool { return !strings.Contains(b.built(), "deleted-") })
+	assert.Equal(t, "ConfigMap", b.field("configmap/copy", "{.kind}"))
+
+	// The backup has a failure that is over by the time of its import, and lacks a deployment.
+	b.cluster.Kubectl("create", "service", "clusterip", "taken", "-n", "lab", "--tcp=8080")
+	b.apply(shop("blocked", "taken"))
+	b.awaitWarning("the Service lab/taken exists")
+	b.run("store", "export", "-o", "backup.jsonl")
+	b.cluster.Kubectl("delete", "service", "taken", "-n", "lab")
+	b.apply(shop("later", "later-web"), "--wait")
+	ready := func() bool { return !strings.Contains(b.run("get", "deployments").Stdout, "failing") }
+	harness.Await(t, "the failure is over", ready)
+	built := time.Now()
+	harness.Await(t, "the objects are older than the API server's resolution", func() bool { return time.Since(built) > time.Second })
+
+	b.run("store", "import", "--replace", "backup.jsonl")
+	harness.Await(t, "what the backup lacks has gone", func() bool { return !strings.Contains(b.built(), "later-") })
+	harness.Await(t, "the old failure has left the status", ready)
+	assert.NotContains(t, strings.ToLower(b.Stderr()), "middleware", "a cluster without Traefik is no news")
+}
+
 // The builder creates with such an apply, so as not to take over an object that appears just before.
 func TestAnApplyWithAnImpossibleVersionOnlyCreates(t *testing.T) {
 	cluster := testbed.Start(t)
@@ -284,13 +361,7 @@ func TestAnApplyWithAnImpossibleVersionOnlyCreates(t *testing.T) {
 func TestAStoreThatIsAwayOrEmptyPrunesNothing(t *testing.T) {
 	redis := testbed.StartRedis(t)
 	b := startBuilding(t, redis.URL())
-	other := func(name string) string {
-		return fmt.Sprintf(`
----
-{apiVersion: sluice/v1, kind: Deployment, metadata: {name: %s}, spec: {driver: shop, version: "1.0", environment: lab,
-  config: {service_names: {web: %[1]s-web, admin: %[1]s-admin}}}}`, name)
-	}
-	b.apply(guide(t, "yaml")[0]+other("deleted")+other("lost"), "--wait")
+	b.apply(guide(t, "yaml")[0]+shop("deleted", "deleted-web")+shop("lost", "lost-web"), "--wait")
 
 	// A deployment that is deleted while no builder runs is pruned by the next, which writes nothing else.
 	b.stop()

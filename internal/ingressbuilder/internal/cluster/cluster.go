@@ -69,6 +69,9 @@ func (c *Cluster) FollowClasses(ctx context.Context, known func(controllers map[
 	})
 }
 
+// ClassFailures says why the IngressClasses are not known, as [kubeclient.Mirror.Failures] does.
+func (c *Cluster) ClassFailures() []string { return c.classes.Failures() }
+
 func follow(ctx context.Context, mirror *kubeclient.Mirror, changed func()) {
 	var group sync.WaitGroup
 	defer group.Wait()

@@ -22,7 +22,7 @@ type object struct {
 	metav1.ObjectMeta `json:"metadata"`
 	build.Content
 
-	// applied says that Sluice has written it.
+	// applied says that Sluice has written it. Labels do not, as others' copies have them too.
 	applied bool
 }
 
@@ -58,7 +58,7 @@ func strip(item runtime.Object) {
 }
 
 func (o *object) equals(want build.Object) bool {
-	return o.DeletionTimestamp == nil && maps.Equal(o.Labels, want.Labels) && maps.Equal(o.Annotations, want.Annotations) &&
+	return o.applied && o.DeletionTimestamp == nil && maps.Equal(o.Labels, want.Labels) && maps.Equal(o.Annotations, want.Annotations) &&
 		maps.Equal(o.Data, want.Data) && reflect.DeepEqual(o.Spec, want.Spec)
 }
 
@@ -82,4 +82,5 @@ type Live struct {
 
 	Labels  map[string]string
 	Created time.Time
+	version string
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -20,6 +21,8 @@ type Objects struct {
 	listing map[build.Kind]chan struct{}
 
 	mu sync.Mutex
+	// listed has the kinds whose first list is in byOwner.
+	listed map[build.Kind]bool
 	// byOwner also has what has been written but not yet seen, so that it can be pruned.
 	byOwner map[Owner]map[build.Ref]Live
 	owners  map[build.Ref]Owner
@@ -29,7 +32,7 @@ type Objects struct {
 func (c *Cluster) Objects() *Objects {
 	o := &Objects{
 		Cluster: c, mirrors: map[build.Kind]*kubeclient.Mirror{}, listing: map[build.Kind]chan struct{}{},
-		byOwner: map[Owner]map[build.Ref]Live{}, owners: map[build.Ref]Owner{},
+		listed: map[build.Kind]bool{}, byOwner: map[Owner]map[build.Ref]Live{}, owners: map[build.Ref]Owner{},
 	}
 	for _, kind := range build.Kinds() {
 		var queries []kubeclient.Query
@@ -48,10 +51,10 @@ func (c *Cluster) Objects() *Objects {
 func (o *Objects) Run(ctx context.Context, changed func(deployment string)) {
 	var group sync.WaitGroup
 	for kind, mirror := range o.mirrors {
-		listed := sync.OnceFunc(func() { close(o.listing[kind]) })
+		settle := sync.OnceFunc(func() { close(o.listing[kind]) })
 		group.Go(func() {
 			follow(ctx, mirror, func() {
-				settled := len(mirror.Pending()) == 0 || len(mirror.Failures()) > 0
+				listed := len(mirror.Pending()) == 0
 				for _, update := range mirror.Take() {
 					seen := update.Object.(*object)
 					ref := build.Ref{Kind: kind, Namespace: seen.Namespace, Name: seen.Name}
@@ -60,8 +63,11 @@ func (o *Objects) Run(ctx context.Context, changed func(deployment string)) {
 					}
 					changed(seen.owner().Deployment)
 				}
-				if settled {
-					listed()
+				o.mu.Lock()
+				o.listed[kind] = listed
+				o.mu.Unlock()
+				if listed || len(mirror.Failures()) > 0 {
+					settle()
 				}
 			})
 		})
@@ -79,14 +85,14 @@ func (o *Objects) note(ref build.Ref, seen *object, gone bool) (before Owner, kn
 			delete(o.byOwner, before)
 		}
 	}
-	if gone || seen.DeletionTimestamp != nil {
+	if gone || !seen.applied || seen.DeletionTimestamp != nil {
 		return before, known
 	}
 	owner := seen.owner()
 	if o.byOwner[owner] == nil {
 		o.byOwner[owner] = map[build.Ref]Live{}
 	}
-	o.owners[ref], o.byOwner[owner][ref] = owner, Live{ref, seen.Labels, seen.CreationTimestamp.Time}
+	o.owners[ref], o.byOwner[owner][ref] = owner, Live{ref, seen.Labels, seen.CreationTimestamp.Time, seen.ResourceVersion}
 	return before, known
 }
 
@@ -109,6 +115,43 @@ func (o *Objects) Failures() (failures []string) {
 	}
 	slices.Sort(failures)
 	return slices.Compact(failures)
+}
+
+// Complete reports whether [Objects.Of] can be taken to leave nothing out.
+func (o *Objects) Complete() bool {
+	failures := o.Failures()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(failures) == 0 && !slices.ContainsFunc(build.Kinds(), func(kind build.Kind) bool { return !o.listed[kind] })
+}
+
+// watched returns an object as the watch shows it, or nil if that fails or is behind Sluice's own requests.
+func (o *Objects) watched(owner Owner, ref build.Ref) *object {
+	mirror := o.mirrors[ref.Kind]
+	seen, ok := mirror.Get(ref.Kind.Resource(), ref.Namespace, ref.Name).(*object)
+	if !ok || len(mirror.Failures()) > 0 {
+		return nil
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.byOwner[owner][ref].version != seen.ResourceVersion {
+		return nil
+	}
+	return seen
+}
+
+// Has reports whether an object exists and is the owner's.
+func (o *Objects) Has(owner Owner, ref build.Ref) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	_, has := o.byOwner[owner][ref]
+	return has
+}
+
+// HasRules reports whether the owner's Ingress already has the wanted hosts and backends.
+func (o *Objects) HasRules(owner Owner, want build.Object) bool {
+	seen := o.watched(owner, want.Ref)
+	return seen != nil && reflect.DeepEqual(seen.Spec.Rules, want.Spec.Rules)
 }
 
 // Of returns an owner's objects, in the order of writing.

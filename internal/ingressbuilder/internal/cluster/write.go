@@ -28,7 +28,7 @@ const (
 
 // Ensure makes an object as it is wanted, and reports whether that took a write.
 func (o *Objects) Ensure(ctx context.Context, owner Owner, want build.Object) (wrote bool, _ error) {
-	if seen, ok := o.mirrors[want.Kind].Get(want.Kind.Resource(), want.Namespace, want.Name).(*object); ok && seen.equals(want) {
+	if seen := o.watched(owner, want.Ref); seen != nil && seen.equals(want) {
 		return false, nil
 	}
 	live, err := o.get(ctx, want.Ref)
@@ -42,6 +42,7 @@ func (o *Objects) Ensure(ctx context.Context, owner Owner, want build.Object) (w
 	case live.DeletionTimestamp != nil:
 		return false, fmt.Errorf("the %s is being deleted, and is made anew once it has gone: see to its finalizers", want.Ref)
 	case live.equals(want):
+		o.note(want.Ref, live, false)
 		return false, nil
 	}
 
@@ -79,7 +80,7 @@ func (o *Objects) Delete(ctx context.Context, owner Owner, ref build.Ref) (delet
 	if err != nil {
 		return false, explain(ref, "read", err)
 	}
-	if live != nil && live.owner() != owner {
+	if live != nil && (live.owner() != owner || !live.applied) {
 		o.note(ref, live, live.owner().Deployment == "")
 		return false, nil
 	}
