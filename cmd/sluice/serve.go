@@ -85,8 +85,8 @@ func serve(ctx context.Context, flags runFlags, cfg *config.Config, out io.Write
 	for _, source := range p.sources {
 		tasks.Go(func() error {
 			return source.Run(ctx, sources.Sink{
-				Publish: func(state route.State) error { return p.publish(source.Name(), state) },
-				Amend:   func(change route.Change) { p.proxy.Amend(source.Name(), change) },
+				Publish: func(state route.State) error { return p.proxy.Publish(source.Name(), state) },
+				Amend:   func(change route.Change) { p.amend(source.Name(), change) },
 			})
 		})
 	}
@@ -104,12 +104,10 @@ func serve(ctx context.Context, flags runFlags, cfg *config.Config, out io.Write
 	return tasks.Wait()
 }
 
-func (p *process) publish(source route.Source, state route.State) error {
-	err := p.proxy.Publish(source, state)
-	if err == nil && source == route.Store {
+func (p *process) amend(source route.Source, change route.Change) {
+	if p.proxy.Amend(source, change); source == route.Store {
 		p.roster.Changed()
 	}
-	return err
 }
 
 // awaitStop reloads on SIGHUP, and returns on any other signal.

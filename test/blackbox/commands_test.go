@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -187,5 +188,18 @@ func TestCommandsPrintUsersTextAsText(t *testing.T) {
 		out := commandOutput(t, s, line)
 		assert.Contains(t, out, "[2J", line)
 		assert.NotRegexp(t, "\x1b|\u009b|\nState: forged", out, line)
+	}
+}
+
+// Only its heartbeat tells of such a replica, and the next regular one is half a minute away.
+func TestWaitLearnsSoonOfAReplicaThatCannotBeAsked(t *testing.T) {
+	t.Parallel()
+	shared := harness.Block("store", harness.Set("url", "file:"+filepath.Join(t.TempDir(), "sluice.db")))
+	s, silent := startForCommands(t, shared), harness.Start(t, shared)
+	harness.Await(t, "both are listed", func() bool { return strings.Count(commandOutput(t, s, "get replicas -o name"), "\n") == 2 })
+	for _, body := range []string{"first", "second"} {
+		s.WriteFile("site.hcl", harness.Site("app.test", harness.Respond(body)))
+		commandOutput(t, s, "apply -f site.hcl --wait --timeout 10s")
+		assert.Equal(t, body, silent.Get("app.test/").Body)
 	}
 }
