@@ -41,7 +41,7 @@ lint:
 
 e2e:
 	@scripts/install-tools e2e
-	go test -count=1 -tags e2e ./test/e2e/...
+	go test -count=1 -p 1 -timeout 20m -tags e2e ./test/e2e/...
 
 # Before Go 1.27, crypto/tls allocates for each read of its socket.
 bench:
