@@ -21,7 +21,7 @@ import (
 // hangUp, as a status, closes the connection without an answer.
 const hangUp = -1
 
-// apiServer speaks just enough of the API for informers: watches that start with the existing objects.
+// apiServer speaks just enough of the API for reflectors: watches that start with the existing objects.
 type apiServer struct {
 	*httptest.Server
 

@@ -91,7 +91,7 @@ func TestAPartialOrDegradedStateIsNotSaved(t *testing.T) {
 	s := runAndStop(t)
 	r := startWithCopy(t, s.cfg, s.copyPath, time.Hour)
 	r.next()
-	// An informer pauses after a watch that ended at once with no event.
+	// A reflector pauses after a watch that ended at once with no event.
 	s.server.send(watch.Modified, slice("shop", "web", "10.0.0.2"))
 	r.next()
 	s.server.refuse("endpointslices", hangUp)

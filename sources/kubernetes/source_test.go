@@ -230,7 +230,7 @@ func TestAnOutageKeepsTheRoutesAndHeals(t *testing.T) {
 			server.send(watch.Added, app("shop", "web")...)
 			r := start(t, config.Kubernetes{Kubeconfig: server.kubeconfig(t)})
 			r.next()
-			// An informer pauses after a watch that ended at once with no event.
+			// A reflector pauses after a watch that ended at once with no event.
 			server.send(watch.Modified, ingress("shop", "web", "/before"))
 			before := r.next()
 

@@ -36,7 +36,7 @@ type Reporter struct {
 	untold   map[string]bool
 }
 
-// New sends no request yet. The clients must not be those of the informers, whose rate they would use up.
+// New sends no request yet. The clients must not be those of the watches, whose rate they would use up.
 func New(settings config.Kubernetes, api kubeclient.Groups, log *slog.Logger) *Reporter {
 	if settings.WriteStatus && !publishes(settings) {
 		log.Info("Ingresses get no address in their status: set publish_service, publish_nodes or publish_address in the kubernetes block, or write_status = false")
