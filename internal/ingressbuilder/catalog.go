@@ -154,7 +154,9 @@ func (in inputs) build() *built {
 		Name: in.deployment.Name, ID: in.deployment.body.ID, Deployment: spec, Driver: in.driver.body.Spec,
 		Environment: in.environment.body.Spec, Cluster: in.cluster.body.Spec, Classes: *in.classes, Builder: in.builder,
 	})
-	sum := sha256.Sum256(slices.Concat(in.deployment.Data, in.driver.Data, in.environment.Data, in.cluster.Data))
+	// The versions tell a manifest from the same one that was written, and built, before another.
+	versions := fmt.Appendln(nil, in.deployment.Version, in.driver.Version, in.environment.Version, in.cluster.Version)
+	sum := sha256.Sum256(slices.Concat(versions, in.deployment.Data, in.driver.Data, in.environment.Data, in.cluster.Data))
 	b.digest = hex.EncodeToString(sum[:8])
 	for _, service := range b.Status.DeployedServices {
 		for _, host := range service.Hosts {

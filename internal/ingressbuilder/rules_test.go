@@ -386,3 +386,18 @@ func TestADryRunSaysWhereItStopsShowing(t *testing.T) {
 	assert.Len(t, outcome.Objects, 34)
 	assert.Contains(t, strings.Join(outcome.Warnings, "\n"), "deployment/d34: its objects and those of 5 more deployments were checked but are not shown")
 }
+
+func TestAConfigThatComesBackIsPendingAgain(t *testing.T) {
+	f := newFixture(t, "ingress_class: first")
+	done, err := records().Put(store.Document{Key: records().Key("shop-lab")}, record{Builder: "sluice", Inputs: f.catalog().built["shop-lab"].digest})
+	require.NoError(t, err)
+	_, err = f.options.Store.Commit(t.Context(), done)
+	require.NoError(t, err)
+	_, status := f.read()
+	require.Equal(t, managed.Ready, status.State)
+
+	f.apply(deployment("1", "ingress_class: second"))
+	f.apply(deployment("1", "ingress_class: first"))
+	_, status = f.read()
+	assert.Equal(t, managed.Pending, status.State)
+}
