@@ -26,15 +26,20 @@ type connection struct {
 	conn     *wire.Conn
 	peer     *exchange.Peer
 
-	mu    sync.Mutex
-	front frontEnd // nil during the handshake
+	// uncounted is set, under the capacity's lock, once the connection has given back its room.
+	uncounted bool
+
+	mu       sync.Mutex
+	front    frontEnd  // nil during the handshake
+	lastUsed time.Time // when it was accepted, or last seen at work
 }
 
 func (c *connection) serve() {
 	l := c.listener
 	defer c.conn.Abort()
-	defer wire.Recover(l.log)
+	defer wire.Contain(l.log, c.conn.Reset)
 	c.peer = c.conn.Peer()
+	c.peer.Log = l.log
 	t := l.table.Load()
 	if t.server.ProxyProtocol.Contains(c.peer.Addr.Addr()) && !c.readProxyHeader(t) {
 		return

@@ -11,7 +11,10 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
@@ -22,11 +25,16 @@ import (
 // the connections that the kernel has queued, whose requests are already sent.
 const backlogGrace = 20 * time.Millisecond
 
+// descriptorsToFree is enough for a few clients and their upstreams.
+const descriptorsToFree = 16
+
 // listener serves one address.
 type listener struct {
 	socket *net.TCPListener
 	tls    *tls.Config // nil for plain HTTP
 	log    *slog.Logger
+	// capacity is shared by all listeners.
+	capacity *capacity
 	// unrouted observes the requests that no host took.
 	unrouted exchange.Observer
 	// table is this address's part of the live snapshot. A request loads it once.
@@ -42,7 +50,7 @@ type listener struct {
 }
 
 func (p *Proxy) newListener(b binding, socket *net.TCPListener) *listener {
-	l := &listener{socket: socket, log: p.log, unrouted: p.unrouted, leaving: &p.leaving, closed: make(chan struct{}), conns: map[*connection]struct{}{}}
+	l := &listener{socket: socket, log: p.log, capacity: p.capacity, unrouted: p.unrouted, leaving: &p.leaving, closed: make(chan struct{}), conns: map[*connection]struct{}{}}
 	if b.transport == route.HTTPS {
 		l.tls = &tls.Config{
 			MinVersion: tls.VersionTLS12,
@@ -97,8 +105,10 @@ func (l *listener) Timeouts() (head, idle time.Duration) {
 // Draining implements [wire.Server].
 func (l *listener) Draining() bool { return l.draining.Load() }
 
-// Leaving implements [wire.Server].
-func (l *listener) Leaving() bool { return l.leaving.Load() || l.Draining() }
+// Leaving implements [wire.Server]. While a client waits for room, the others take turns with it.
+func (l *listener) Leaving() bool {
+	return l.leaving.Load() || l.Draining() || l.capacity.waiting.Load() > 0
+}
 
 // serve accepts until stop, and returns when all connections have ended. The end of ctx cuts them.
 func (l *listener) serve(ctx context.Context) {
@@ -116,6 +126,7 @@ func (l *listener) stop() {
 }
 
 func (l *listener) accept() {
+	complaints := rate.Sometimes{Interval: complaintPause}
 	for pause := time.Duration(0); ; {
 		socket, err := l.socket.Accept()
 		if err == nil {
@@ -126,9 +137,11 @@ func (l *listener) accept() {
 		if l.draining.Load() || errors.Is(err, net.ErrClosed) {
 			return
 		}
-		// Most likely the descriptors have run out, and some will come back.
-		if pause == 0 {
+		complaints.Do(func() {
 			l.log.Error("cannot accept connections", "address", l.socket.Addr().String(), "error", err)
+		})
+		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+			l.capacity.shed(descriptorsToFree)
 		}
 		pause = min(2*pause+5*time.Millisecond, 250*time.Millisecond)
 		time.Sleep(pause)
@@ -140,7 +153,8 @@ func (l *listener) start(socket net.Conn) {
 	if err != nil {
 		return
 	}
-	c := &connection{listener: l, conn: conn}
+	l.capacity.admit(l)
+	c := &connection{listener: l, conn: conn, lastUsed: time.Now()}
 	l.mu.Lock()
 	l.conns[c] = struct{}{}
 	l.mu.Unlock()
@@ -149,6 +163,7 @@ func (l *listener) start(socket net.Conn) {
 		l.mu.Lock()
 		delete(l.conns, c)
 		l.mu.Unlock()
+		l.capacity.leave(c)
 	})
 }
 

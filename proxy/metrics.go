@@ -17,7 +17,7 @@ func (p *Proxy) Metrics() http.Handler { return p.observer.Handler() }
 // state is what a scrape reads. It is taken from the live snapshot, so none of it outlives its route.
 func (p *Proxy) state() observe.State {
 	s := p.live()
-	var state observe.State
+	state := observe.State{Connections: p.capacity.usage()}
 	automatic := p.automaticCertificates()
 	sources := map[route.Source]*observe.SourceState{}
 	for _, source := range p.Status().Sources {

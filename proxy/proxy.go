@@ -39,10 +39,11 @@ type Proxy struct {
 	leaving   atomic.Bool
 
 	// closing ends the connections that have outlasted the drain.
-	closing context.Context //nolint:containedctx // spans the listeners, not a call
-	close   context.CancelFunc
-	serving sync.WaitGroup
-	active  activeListeners
+	closing  context.Context //nolint:containedctx // spans the listeners, not a call
+	close    context.CancelFunc
+	serving  sync.WaitGroup
+	active   activeListeners
+	capacity *capacity
 
 	mu sync.Mutex
 	catalog
@@ -102,6 +103,7 @@ func New(options Options) *Proxy {
 		fallback:  certs.NewLazy(),
 	}
 	p.closing, p.close = context.WithCancel(context.Background())
+	p.capacity = newCapacity(p.log, &p.active)
 	// Another source may come before the file, and its blocks start to fetch keys at once.
 	p.configure(&route.Server{Budgets: route.NewServer().Budgets})
 	p.unrouted = p.observer.Route(observe.Labels{})
@@ -116,6 +118,7 @@ func (c *catalog) settings() *route.Server { return cmp.Or(c.server, &route.Serv
 func (p *Proxy) configure(server *route.Server) {
 	p.observer.Configure(server.Metrics, server.AccessLog)
 	p.budgets.Resize(server.Budgets)
+	p.capacity.resize(server.MaxConnections)
 	p.cookieKey.Store(new([]byte(server.CookieKey)))
 }
 

@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"sync"
@@ -93,6 +94,8 @@ type Peer struct {
 	ServerName string
 	// VerifiedBy is the last set of roots that accepted the peer's certificate.
 	VerifiedBy atomic.Pointer[x509.CertPool]
+	// Log, if set, is told of a panic in any goroutine that works for this peer.
+	Log *slog.Logger
 }
 
 // SetAddr sets Addr and IP, in the one spelling that address rules compare.

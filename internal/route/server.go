@@ -20,6 +20,8 @@ type Server struct {
 	IdleTimeout    time.Duration `setting:"idle_timeout"`
 	ShutdownDelay  time.Duration `setting:"shutdown_delay"`
 	DrainTimeout   time.Duration `setting:"drain_timeout"`
+	// MaxConnections bounds the clients of all listeners together. Zero means as many as fit the process.
+	MaxConnections int `setting:"max_connections"`
 	// PublicHTTPSPort is where redirects send clients, if a port mapping stands before HTTPSAddress.
 	PublicHTTPSPort int `setting:"public_https_port"`
 	// ProxyProtocol lists the peers that may open with a PROXY header.
@@ -77,6 +79,7 @@ func (s *Server) Validate() error {
 		checkOptionalAddress("http_address", s.HTTPAddress),
 		checkOptionalAddress("https_address", s.HTTPSAddress),
 		checkRange("public_https_port", cmp.Or(s.PublicHTTPSPort, 443), 1, 65535),
+		checkRange("max_connections", s.MaxConnections, 0, 100_000_000),
 		checkPositive("head_timeout", s.HeadTimeout),
 		checkPositive("idle_timeout", s.IdleTimeout),
 	)

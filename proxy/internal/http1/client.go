@@ -50,12 +50,22 @@ func (c *Client) Handle(ex *exchange.Exchange) error {
 		return err
 	}
 	conn.ex, conn.answered, conn.mark = ex, false, conn.conn.Written()
-	conn.send()
-	if err := conn.receive(); err != nil {
+	if err := conn.roundTrip(); err != nil {
 		return conn.fail(err)
 	}
 	ex.Hold(conn)
 	return nil
+}
+
+// roundTrip turns a panic into a failure, which joins the upload. Left running,
+// that would go on reading an exchange that has passed to another client.
+func (c *clientConn) roundTrip() (err error) {
+	defer wire.Contain(c.ex.Peer.Log, func() {
+		c.ex.Cancel(wire.ErrPanic)
+		err = wire.ErrPanic
+	})
+	c.send()
+	return c.receive()
 }
 
 // clientConn is a connection to an upstream.
@@ -92,6 +102,7 @@ func (c *clientConn) send() {
 	c.uploaded = uploaded
 	go func() {
 		defer close(uploaded)
+		defer wire.Contain(ex.Peer.Log, func() { ex.Cancel(wire.ErrPanic) })
 		s.queueAll()
 		c.finishUpload()
 		ex.Progress.Touch() // the wait for the reply starts here

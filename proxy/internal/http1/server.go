@@ -39,7 +39,7 @@ const (
 // NewServerConn prepares to serve conn.
 func NewServerConn(server wire.Server, conn *wire.Conn, peer *exchange.Peer) *ServerConn {
 	c := &ServerConn{server: server, conn: conn, peer: peer}
-	c.watch.conn, c.watch.body = conn, &c.body
+	c.watch.conn, c.watch.body, c.watch.log = conn, &c.body, peer.Log
 	return c
 }
 

@@ -18,6 +18,8 @@ type requestBody struct {
 	length int64
 
 	begun, ended atomic.Bool
+	// awaited is the number, from 1, of the byte that a read is waiting for, or else zero.
+	awaited atomic.Int64
 }
 
 func (b *requestBody) open(conn *wire.Conn, f framing, ex *exchange.Exchange) {
@@ -41,6 +43,8 @@ func (b *requestBody) Ready() bool { return b.body.Ready() }
 func (b *requestBody) Next() ([]byte, error) {
 	if !b.body.Ready() {
 		b.conn.LimitReads(b.limit())
+		b.awaited.Store(b.ex.Record.Received + 1)
+		defer b.awaited.Store(0)
 	}
 	piece, err := b.body.Next()
 	if len(piece) > 0 {

@@ -67,7 +67,7 @@ func (c *ServerConn) send(ex *exchange.Exchange) (_ hop, sent bool) {
 
 // canReachNextRequest reports whether the end of this request will be found cheaply.
 func (c *ServerConn) canReachNextRequest(ex *exchange.Exchange) bool {
-	if failure := ex.Failure; failure != nil && (failure.Status == http.StatusBadRequest || failure == exchange.ErrUploadStalled) {
+	if failure := ex.Failure; failure != nil && (failure.Status == http.StatusBadRequest || failure == exchange.ErrUploadStalled || failure == wire.ErrPanic) {
 		return false
 	}
 	if ex.Request.Method == http.MethodConnect {

@@ -2,6 +2,7 @@ package http1
 
 import (
 	"errors"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ const watchTick = 200 * time.Millisecond
 type watch struct {
 	conn *wire.Conn
 	body *requestBody
+	log  *slog.Logger
 
 	mu        sync.Mutex
 	timer     *time.Timer
@@ -24,6 +26,9 @@ type watch struct {
 	ex        *exchange.Exchange // nil between requests
 	stage     watchStage
 	listening chan struct{} // closed when the listening goroutine ends
+	// lastUsed is the last start or tick of a request, so no request reads the clock for it.
+	lastUsed time.Time
+	evicted  bool
 }
 
 type watchStage uint8
@@ -38,7 +43,10 @@ const (
 func (w *watch) start(ex *exchange.Exchange) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.ex, w.stage = ex, young
+	w.ex, w.stage, w.lastUsed = ex, young, ex.Start
+	if w.evicted { // just as the head arrived, and a request that cannot be answered must not run
+		ex.Cancel(exchange.ErrClientGone)
+	}
 	w.wind()
 }
 
@@ -54,6 +62,7 @@ func (w *watch) wind() {
 }
 
 func (w *watch) tick() {
+	defer wire.Contain(w.log, w.conn.Reset)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.ticking = false
@@ -67,6 +76,7 @@ func (w *watch) tick() {
 		w.ex.Cancel(exchange.ErrClientGone)
 	}
 	if w.stage != off {
+		w.lastUsed = time.Now()
 		w.wind()
 	}
 }
@@ -77,15 +87,21 @@ func (w *watch) listen() {
 	defer close(done)
 	w.listening = done
 	w.mu.Unlock()
-	w.conn.LimitReads(wire.Limit{})
-	err := w.conn.Peek()
+	err := w.peek()
 	w.mu.Lock()
+	w.lastUsed = time.Now()
 	if w.stage == off {
 		return
 	}
 	if w.stage = polling; err != nil && !errors.Is(err, wire.ErrInterrupted) {
 		w.ex.Cancel(exchange.ErrClientGone)
 	}
+}
+
+func (w *watch) peek() (err error) {
+	defer wire.Contain(w.log, func() { err = wire.ErrPanic })
+	w.conn.LimitReads(wire.Limit{})
+	return w.conn.Peek()
 }
 
 func (w *watch) cancel() {

@@ -116,6 +116,7 @@ func (s *clientStream) inform(status int, fields textproto.MIMEHeader) error {
 	if s.interim == nil {
 		s.interim = make(chan *interimReply, wire.MaxInterim)
 		s.informing.Go(func() {
+			defer wire.Contain(s.ex.Peer.Log, func() { s.ex.Cancel(wire.ErrPanic) })
 			for reply := range s.interim {
 				if err := s.ex.Client.Inform(reply.status, &reply.Header); err != nil {
 					s.ex.Cancel(err)

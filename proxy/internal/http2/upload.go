@@ -24,11 +24,12 @@ type upload struct {
 	reading chan struct{} // closed when the read under way returns
 }
 
-func (u *upload) Read(p []byte) (int, error) {
+func (u *upload) Read(p []byte) (_ int, err error) {
 	if !u.enter() {
 		return 0, io.ErrClosedPipe
 	}
 	defer u.leave()
+	defer wire.Contain(u.ex.Peer.Log, func() { u.err, err = wire.ErrPanic, wire.ErrPanic })
 	request := &u.ex.Request
 	for len(u.piece) == 0 && !u.ended {
 		piece, err := request.Body.Next()

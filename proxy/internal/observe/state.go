@@ -16,6 +16,14 @@ type State struct {
 	Orders       []OrderState
 	Backends     []BackendState
 	Budgets      []BudgetState
+	Connections  ConnectionState
+}
+
+// ConnectionState is how the client connections stand against their limit.
+type ConnectionState struct {
+	Open, Limit int
+	// Evicted were closed to make room, and Delayed had to wait for it.
+	Evicted, Delayed uint64
 }
 
 // SourceState is what one source contributes. Names are unique.
@@ -72,6 +80,7 @@ type stateCollector struct {
 	hosts, routes, problems, expiry, used, limit  *prometheus.Desc
 	degraded, silence, missing, failures          *prometheus.Desc
 	upstreams, healthy, inFlight, retries, errors *prometheus.Desc
+	open, maxOpen, evicted, delayed               *prometheus.Desc
 
 	// mu makes scrapes take turns, so that the tally never sees counts go back.
 	mu    sync.Mutex
@@ -90,6 +99,10 @@ func newStateCollector(state func() State, detail func() route.Detail) *stateCol
 	c.failures = c.add("sluice_automatic_certificate_failures", "Orders for a host's names that have failed since the last that succeeded.", "host")
 	c.used = c.add("sluice_budget_used_bytes", "What is taken of a process-wide budget.", "budget")
 	c.limit = c.add("sluice_budget_limit_bytes", "The size of a process-wide budget.", "budget")
+	c.open = c.add("sluice_connections_open", "Client connections, on all listeners but the admin's.")
+	c.maxOpen = c.add("sluice_connections_limit", "The value of max_connections in effect.")
+	c.evicted = c.add("sluice_connections_evicted_total", "Client connections that were closed to make room for others.")
+	c.delayed = c.add("sluice_connections_delayed_total", "Client connections that were accepted and had to wait for room.")
 	c.upstreams = c.add("sluice_upstreams", "Upstream addresses, healthy or not.", "namespace", "host", "backend")
 	c.healthy = c.add("sluice_upstream_healthy", "1 if an upstream is healthy, else 0. At a coarser detail, the number of healthy upstreams.", "namespace", "host", "backend", "upstream")
 	c.inFlight = c.add("sluice_upstream_in_flight_requests", "Requests and TCP connections that an upstream is serving.", "namespace", "host", "backend", "upstream")
@@ -109,6 +122,10 @@ func (c *stateCollector) Collect(metrics chan<- prometheus.Metric) {
 		s.gauge(c.degraded, oneIf(source.Degraded), source.Name)
 		s.gauge(c.silence, int64(source.Silence.Seconds()), source.Name)
 	}
+	s.gauge(c.open, int64(state.Connections.Open))
+	s.gauge(c.maxOpen, int64(state.Connections.Limit))
+	s.counter(c.evicted, state.Connections.Evicted)
+	s.counter(c.delayed, state.Connections.Delayed)
 	c.collectOrders(s, state.Orders, detail)
 	for _, budget := range state.Budgets {
 		s.gauge(c.used, budget.Used, budget.Name)

@@ -157,17 +157,23 @@ func (b *backend) attempt(c *call) error {
 	ex, m := c.ex, c.member
 	wasEjected := m.ejected()
 	m.inFlight.Add(1)
+	held := false
+	defer func() { // also after a panic
+		if !held {
+			m.Release()
+		}
+	}()
 	err := m.endpoint.transport.Handle(ex)
 	ex.Record.Upstream, ex.Record.UpstreamTime = m.endpoint.address, monotonic.Now()-c.start
 	ex.Record.Attempts++
 	if err != nil {
-		m.Release()
 		if failure, ok := errors.AsType[*wire.UpstreamError](err); ok {
 			b.counters.count(failure)
 			b.blame(m, failure)
 		}
 		return err
 	}
+	held = true
 	ex.Hold(m)
 	if wasEjected && ex.Response.Status < http.StatusInternalServerError {
 		m.ejectedUntil.Store(0)

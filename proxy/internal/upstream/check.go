@@ -20,6 +20,12 @@ func (b *backend) check(ctx context.Context, m *member, check route.HealthCheck)
 		if ctx.Err() != nil {
 			return
 		}
+		if isLocal(err) { // the probe never left this machine
+			if !sleep(ctx, check.Interval) {
+				return
+			}
+			continue
+		}
 		unhealthy := err != nil
 		if dissent++; unhealthy == m.unhealthy.Load() {
 			dissent = 0

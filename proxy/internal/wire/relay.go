@@ -22,14 +22,18 @@ func Relay(client *Conn, ex *exchange.Exchange, moved func(received, sent int)) 
 	// The first failure is the cause, and the other direction's only its echo.
 	failures := make(chan error, 2)
 	pump := func(dst, src exchange.Tunnel, count func(n int)) {
+		fail := func(err error) {
+			failures <- err
+			client.Reset()
+			upstream.Reset()
+		}
+		defer Contain(ex.Peer.Log, func() { fail(ErrPanic) })
 		err := forward(dst, src, func(n int) {
 			ex.Progress.Touch()
 			count(n)
 		})
 		if err != nil {
-			failures <- err
-			client.Reset()
-			upstream.Reset()
+			fail(err)
 		}
 	}
 	done := make(chan struct{})

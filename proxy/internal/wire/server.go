@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"log/slog"
-	"runtime/debug"
 	"time"
 
 	"github.com/sluice/sluice/internal/exchange"
@@ -23,10 +21,3 @@ type Server interface {
 // DrainGrace is how long an idle connection stays open once its server drains.
 // A request that is already on its way is answered instead of being lost.
 const DrainGrace = 500 * time.Millisecond
-
-// Recover is deferred, to keep a panic from ending more than its own connection or stream.
-func Recover(log *slog.Logger) {
-	if value := recover(); value != nil {
-		log.Error("panic while serving a request", "panic", value, "stack", string(debug.Stack()))
-	}
-}

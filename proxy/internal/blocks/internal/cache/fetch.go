@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
 // maxUnattended bounds the fetches that go on with no client reading them.
@@ -53,7 +54,9 @@ func (c *Cache) start(r *request, joinable bool) *fetch {
 	if joinable && len(res.joinable) < maxVariants {
 		res.joinable = append(res.joinable, f)
 		f.settled = make(chan struct{})
+		log := r.ex.Peer.Log
 		f.patience = time.AfterFunc(c.settings.MaxWait, func() {
+			defer wire.Recover(log)
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			if f.outcome == pending {

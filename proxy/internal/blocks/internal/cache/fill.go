@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
 // streamPatience is how long others wait for a body without a length. They
@@ -82,7 +83,7 @@ func (fl *filling) run() {
 // step moves one piece, and reports whether there is more to move.
 func (fl *filling) step() bool {
 	fl.fork.Progress.Touch()
-	piece, err := fl.fork.Response.Body.Next()
+	piece, err := fl.read()
 	ended := err == io.EOF //nolint:errorlint // the contract of a body
 	fl.size += int64(len(piece))
 	switch {
@@ -100,6 +101,12 @@ func (fl *filling) step() bool {
 		fl.finish(err)
 	}
 	return err == nil
+}
+
+// read turns a panic into a broken body, as those who read along would wait for ever.
+func (fl *filling) read() (_ []byte, err error) {
+	defer wire.Contain(fl.fork.Peer.Log, func() { err = wire.ErrPanic })
+	return fl.fork.Response.Body.Next()
 }
 
 func (fl *filling) charge(n int64) bool {
