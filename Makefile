@@ -1,5 +1,5 @@
-# `make run` and `make test` need only Go. `make image` needs Docker, and
-# `make manifests` Helm. The other targets install the programs they need
+# `make run`, `test`, `fuzz` and `soak` need only Go. `make image` needs Docker,
+# and `make manifests` Helm. The other targets install the programs they need
 # through scripts/install-tools.
 
 SHELL := /usr/bin/env bash
@@ -10,7 +10,7 @@ export PATH := $(TOOLS)/bin:$(PATH):/usr/local/sbin:/usr/sbin:/sbin
 # The race detector needs cgo and a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 
-.PHONY: build image manifests run test lint e2e bench
+.PHONY: build image manifests run test lint e2e fuzz soak bench
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -42,6 +42,16 @@ lint:
 e2e:
 	@scripts/install-tools e2e
 	go test -count=1 -p 1 -timeout 20m -tags e2e ./test/e2e/...
+	go test -count=1 -tags e2e ./test/soak
+
+# scripts/fuzz explains FUZZTIME, FUZZ and FUZZWORKERS.
+fuzz:
+	scripts/fuzz
+
+SOAKTIME ?= 10m
+
+soak:
+	go test -count=1 -tags e2e -v -timeout 0 -run TestSoak ./test/soak -soak.time $(SOAKTIME)
 
 # Before Go 1.27, crypto/tls allocates for each read of its socket.
 bench:
