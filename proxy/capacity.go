@@ -111,8 +111,7 @@ func (c *capacity) enter(l *listener) bool {
 	c.mu.Lock()
 	limit := c.state.Limit
 	full := c.state.Open >= limit
-	for c.state.Open >= limit && c.evict() {
-	}
+	c.evictDownTo(limit - 1)
 	// A listener that is closing cannot wait, and would lose the requests in its queue.
 	entered := c.state.Open < limit || l.Draining()
 	if entered {
@@ -150,7 +149,14 @@ func (c *capacity) uncount(conn *connection) {
 func (c *capacity) shed(n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for ; n > 0 && c.evict(); n-- {
+	c.evictDownTo(c.state.Open - n)
+}
+
+func (c *capacity) evictDownTo(open int) {
+	for c.state.Open > open {
+		if !c.evict() {
+			return
+		}
 	}
 }
 

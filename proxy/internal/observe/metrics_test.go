@@ -236,7 +236,11 @@ func TestLabelsThatAreNotUTF8DoNotFailTheScrape(t *testing.T) {
 // Dashboards and alerts depend on these names.
 func TestFamiliesKeepTheirNamesAndPassTheLinter(t *testing.T) {
 	o := counting(t, route.ByLocation)
-	o.Watch(someState)
+	o.Watch(func() State {
+		state := someState()
+		state.Connections = ConnectionState{Open: 1, Limit: 2, Evicted: 3, Delayed: 4}
+		return state
+	})
 	o.Applied(time.Millisecond)
 	r, ex := o.Route(Labels{"n", "a", "/"}), proxied(200)
 	ex.Record.Received, ex.Record.Sent, ex.Record.Broken = 1, 2, errors.New("cut")
@@ -249,6 +253,7 @@ func TestFamiliesKeepTheirNamesAndPassTheLinter(t *testing.T) {
 		"access_log_dropped_lines_total counter", "automatic_certificate_failures gauge", "automatic_certificates_missing gauge",
 		"blocked_requests_total counter", "broken_responses_total counter",
 		"budget_limit_bytes gauge", "budget_used_bytes gauge", "certificate_expiry_timestamp_seconds gauge",
+		"connections_delayed_total counter", "connections_evicted_total counter", "connections_limit gauge", "connections_open gauge",
 		"request_bytes_total counter", "request_duration_seconds histogram", "requests_total counter", "response_bytes_total counter",
 		"snapshot_applied_timestamp_seconds gauge", "snapshot_apply_duration_seconds histogram",
 
