@@ -3,10 +3,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"net/netip"
 	"slices"
@@ -19,8 +17,8 @@ import (
 
 const (
 	warmUp = time.Second
-	// firstPace is the guess, in requests per second, that sizes a warm-up by h2load.
-	firstPace = 10_000
+	// primingRequests fill the pools of a new process. They take less time than wrk's shortest run.
+	primingRequests = 2000
 )
 
 // schedule says how often and how long each contender is measured.
@@ -30,30 +28,45 @@ type schedule struct {
 }
 
 // together has more and shorter rounds, as processes differ more than seconds do.
-func (s schedule) together() schedule { return schedule{4 * s.rounds, time.Second} }
+func (s schedule) together() schedule {
+	return schedule{s.rounds * (1 + int(s.duration.Seconds())), time.Second}
+}
+
+// benchtime is the length of a Go benchmark's round: Go's own second at the default duration.
+func (s schedule) benchtime() time.Duration { return (s.duration / 3).Round(time.Millisecond) }
 
 // compare starts the backend and the contenders, checks them, and measures them.
 func (tb *testbed) compare(ctx context.Context, c comparison, s schedule) (samples, error) {
-	origin, err := tb.start(ctx, backend(), tb.loadCore, c.workload, netip.AddrPort{})
+	log.Printf("%s: starting", c.name)
+	if c.method == transfer {
+		return tb.measureTransfer(ctx, c)
+	}
+	direct := c.workload
+	direct.tls, direct.http2 = false, false
+	origin, err := tb.start(ctx, direct.backend(), tb.loadCore, direct, netip.AddrPort{})
 	if err != nil {
 		return nil, err
 	}
 	defer origin.stop()
-	if err := origin.await(ctx, func() error { return tb.verify(ctx, origin, workload{replySize: c.workload.replySize}) }); err != nil {
+	if err := origin.await(ctx, func() error { return tb.verify(ctx, origin, direct) }); err != nil {
 		return nil, origin.explain(err)
 	}
 
-	if c.together {
+	switch c.method {
+	case together:
 		return tb.measureTogether(ctx, c, s, origin.address)
+	case idle:
+		return tb.measureIdle(ctx, c, s, origin.address)
+	default:
+		return tb.measureInTurn(ctx, c, s, origin.address)
 	}
-	return tb.measureInTurn(ctx, c, s, origin.address)
 }
 
 func (tb *testbed) measureInTurn(ctx context.Context, c comparison, s schedule, origin netip.AddrPort) (samples, error) {
-	log.Printf("%s: starting and warming up", c.name)
 	results := samples{}
 	return results, tb.withProxies(ctx, c.contenders, c.workload, origin, func(proxies []*server) error {
 		for _, proxy := range proxies {
+			log.Printf("%s: warming up %s, process %d", c.name, proxy.name, proxy.pid)
 			if _, err := tb.measure(ctx, proxy, c.workload, warmUp); err != nil {
 				return proxy.explain(err)
 			}
@@ -78,20 +91,25 @@ func (tb *testbed) measureTogether(ctx context.Context, c comparison, s schedule
 	results := samples{}
 	for round := range s.together().rounds {
 		err := tb.withProxies(ctx, rotated(c.contenders, round), c.workload, origin, func(proxies []*server) error {
+			for _, proxy := range proxies {
+				// The metrics of thousands of hosts take longer to read than a round lasts.
+				proxy.unaudited = round > 0 && proxy.hosts > 1
+				if err := tb.prime(ctx, proxy, c.workload); err != nil {
+					return proxy.explain(err)
+				}
+			}
 			got := make([]sample, len(proxies))
-			for _, d := range []time.Duration{warmUp, s.together().duration} {
-				var loads errgroup.Group
-				for i, proxy := range proxies {
-					loads.Go(func() (err error) {
-						if got[i], err = tb.measure(ctx, proxy, c.workload, d); err != nil {
-							return proxy.explain(err)
-						}
-						return nil
-					})
-				}
-				if err := loads.Wait(); err != nil {
-					return err
-				}
+			var loads errgroup.Group
+			for i, proxy := range proxies {
+				loads.Go(func() (err error) {
+					if got[i], err = tb.measure(ctx, proxy, c.workload, s.together().duration); err != nil {
+						return proxy.explain(err)
+					}
+					return nil
+				})
+			}
+			if err := loads.Wait(); err != nil {
+				return err
 			}
 			for i, proxy := range proxies {
 				results.add(c.name, proxy.name, got[i])
@@ -103,6 +121,36 @@ func (tb *testbed) measureTogether(ctx context.Context, c comparison, s schedule
 		}
 	}
 	return results, nil
+}
+
+// prime warms up a new process, and checks the reply of each of its hosts.
+func (tb *testbed) prime(ctx context.Context, proxy *server, w workload) error {
+	transport := tb.transport(w)
+	defer transport.CloseIdleConnections()
+	hosts, reply := proxy.hostNames(), w.reply()
+	return forEach(max(primingRequests, len(hosts)), w.connections, func(i int) error {
+		call := w.call(proxy.address)
+		if len(hosts) > 0 {
+			call.host = hosts[i%len(hosts)]
+		}
+		return call.expect(ctx, transport, reply)
+	})
+}
+
+// forEach calls do with each number below count, from several goroutines. Each stops at its first error.
+func forEach(count, atOnce int, do func(int) error) error {
+	var workers errgroup.Group
+	for worker := range atOnce {
+		workers.Go(func() error {
+			for i := worker; i < count; i += atOnce {
+				if err := do(i); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return workers.Wait()
 }
 
 // withProxies runs the contenders for the length of use, and checks them before and after.
@@ -123,6 +171,12 @@ func (tb *testbed) withProxies(ctx context.Context, contenders []contender, w wo
 		return err
 	}
 	for _, proxy := range proxies {
+		if err := tb.verify(ctx, proxy, w); err != nil {
+			return proxy.explain(err)
+		}
+		if proxy.unaudited {
+			continue
+		}
 		if err := proxy.await(ctx, func() error { return proxy.verifyRecords(ctx) }); err != nil {
 			return proxy.explain(err)
 		}
@@ -147,12 +201,7 @@ func (tb *testbed) measure(ctx context.Context, proxy *server, w workload, d tim
 	if err != nil {
 		return sample{}, err
 	}
-	var got sample
-	if w.http2 {
-		got, err = tb.h2load(ctx, w.url(proxy.address), w, d, cmp.Or(proxy.pace, firstPace))
-	} else {
-		got, err = tb.wrk(ctx, w.url(proxy.address), w, d)
-	}
+	got, err := tb.load(ctx, proxy, w, d)
 	if err != nil {
 		return sample{}, err
 	}
@@ -165,15 +214,4 @@ func (tb *testbed) measure(ctx context.Context, proxy *server, w workload, d tim
 		return sample{}, errors.New("its processes used no CPU time, so they are not the ones that served")
 	}
 	return got, nil
-}
-
-func (w workload) scheme() string {
-	if w.tls {
-		return "https"
-	}
-	return "http"
-}
-
-func (w workload) url(address netip.AddrPort) string {
-	return fmt.Sprintf("%s://%s/", w.scheme(), address)
 }

@@ -46,9 +46,12 @@ type goResult struct {
 	figures map[string][]float64
 }
 
-func (tb *testbed) runGoBenchmark(ctx context.Context, b goBenchmark, rounds int) ([]goResult, error) {
+func (tb *testbed) runGoBenchmark(ctx context.Context, b goBenchmark, s schedule) ([]goResult, error) {
 	log.Printf("running %s in %s", b.name, b.pkg)
-	flags := []string{"-benchmem", fmt.Sprintf("-count=%d", rounds), fmt.Sprintf("-exec=taskset -c %d", tb.proxyCore)}
+	flags := []string{
+		"-benchmem", fmt.Sprintf("-count=%d", s.rounds), fmt.Sprintf("-benchtime=%s", s.benchtime()),
+		fmt.Sprintf("-exec=taskset -c %d", tb.proxyCore),
+	}
 	if b.iterations > 0 {
 		flags = []string{"-tags=e2e", fmt.Sprintf("-benchtime=%dx", b.iterations)}
 	}

@@ -14,6 +14,8 @@ import (
 type sample struct {
 	requests          int
 	elapsed, cpu, p99 time.Duration
+	// resident is the series of its memory in bytes, from before the first request on.
+	resident []int
 }
 
 // samples holds each contender's rounds in order, by its name.
@@ -39,6 +41,17 @@ func requestsPerSecond() metric {
 
 func p99() metric {
 	return metric{"p99 in ms", func(s sample) float64 { return s.p99.Seconds() * 1e3 }}
+}
+
+func (s sample) growth() float64 { return float64(slices.Max(s.resident) - s.resident[0]) }
+
+// kibPerConnection is for samples in which each request had a connection of its own.
+func kibPerConnection() metric {
+	return metric{"resident KiB per connection", func(s sample) float64 { return s.growth() / (1 << 10) / float64(s.requests) }}
+}
+
+func growthMiB() metric {
+	return metric{"growth in MiB", func(s sample) float64 { return s.growth() / (1 << 20) }}
 }
 
 func (m metric) median(rounds []sample) float64 {
@@ -118,7 +131,15 @@ type verdict struct {
 	outcome                   outcome
 }
 
-func (t ratioTarget) judge(comparison string, results samples) verdict {
+func (t metricTarget) judge(comparison string, results samples) verdict {
+	if t.to.name == "" {
+		v := verdict{subject: fmt.Sprintf("%s: %s, %s", comparison, t.of.name, t.metric.name), target: t.bound.String(), outcome: notRun}
+		if rounds := results[t.of.name]; len(rounds) > 0 {
+			figure := t.metric.median(rounds)
+			v.measured, v.outcome = fmt.Sprintf("%.2f", figure), t.bound.judge(figure)
+		}
+		return v
+	}
 	v := verdict{
 		subject: fmt.Sprintf("%s: %s ÷ %s, %s", comparison, t.of.name, t.to.name, t.metric.name),
 		target:  t.bound.String() + "×",

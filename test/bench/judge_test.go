@@ -49,7 +49,7 @@ func TestBoundsAtTheirLimit(t *testing.T) {
 }
 
 func TestRatiosAreTakenWithinRounds(t *testing.T) {
-	target := ratioTarget{requestsPerCPUSecond(), contender{name: "a"}, contender{name: "b"}, bound{atLeast, 0.85}}
+	target := metricTarget{requestsPerCPUSecond(), contender{name: "a"}, contender{name: "b"}, bound{atLeast, 0.85}}
 	// The ratio of the medians would be 1.
 	results := samples{"a": rounds(80, 200, 240), "b": rounds(100, 200, 300)}
 	assert.Equal(t, verdict{"plain: a ÷ b, requests per CPU second", "at least 0.85×", "0.800×", missed}, target.judge("plain", results))
@@ -59,6 +59,15 @@ func TestRatiosAreTakenWithinRounds(t *testing.T) {
 
 	delete(results, "b")
 	assert.Equal(t, notRun, target.judge("plain", results).outcome)
+}
+
+func TestMemoryIsJudgedByItsHighestReading(t *testing.T) {
+	results := samples{"a": {{requests: 1024, resident: []int{20 << 20, 29 << 20, 21 << 20}}}}
+	for _, m := range []metric{growthMiB(), kibPerConnection()} {
+		target := metricTarget{metric: m, of: contender{name: "a"}, bound: bound{atMost, 8}}
+		assert.Equal(t, verdict{"memory: a, " + m.name, "at most 8", "9.00", missed}, target.judge("memory", results))
+		assert.Equal(t, notRun, target.judge("memory", nil).outcome)
+	}
 }
 
 func TestWorstSubBenchmarkDecides(t *testing.T) {

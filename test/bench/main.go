@@ -19,9 +19,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -29,9 +27,16 @@ import (
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("bench: ")
-	rounds := flag.Int("rounds", 7, "how many times each contender is measured; overheads get four times as many rounds, of one second")
+	if len(os.Args) > 1 && os.Args[1] == childCommand {
+		if err := runChild(os.Args[2:]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	rounds := flag.Int("rounds", 7, "how many times each contender is measured; those that share a core get more rounds, of one second")
 	duration := flag.Duration("duration", 3*time.Second, "how long one measurement under load lasts, in whole seconds")
-	only := flag.String("only", "", "run only the comparisons and Go benchmarks whose names match this `regexp`")
+	only := flag.String("only", "", "run only the parts whose names match a regexp in this comma-separated `list`, in any case; "+
+		local+" stands for all that need no Kubernetes or store")
 	proxies := flag.String("proxies", "", "run only the contenders in this comma-separated `list`")
 	flag.Parse()
 
@@ -77,7 +82,7 @@ func run(ctx context.Context, p plan, s schedule) error {
 
 	var verdicts []verdict
 	for _, b := range p.goBenchmarks {
-		results, err := bed.runGoBenchmark(ctx, b, s.rounds)
+		results, err := bed.runGoBenchmark(ctx, b, s)
 		if err != nil {
 			return fmt.Errorf("%s in %s: %w", b.name, b.pkg, err)
 		}
@@ -101,58 +106,4 @@ func run(ctx context.Context, p plan, s schedule) error {
 		return errors.New("a target was missed")
 	}
 	return nil
-}
-
-// choose returns the part of p that the flags -only and -proxies ask for.
-func (p plan) choose(only, proxies string) (plan, error) {
-	pattern, err := regexp.Compile(only)
-	if err != nil {
-		return plan{}, fmt.Errorf("-only: %w", err)
-	}
-	var known, wanted, names []string
-	for _, c := range p.contenders() {
-		known = append(known, strings.ToLower(c.name))
-	}
-	if wanted = known; proxies != "" {
-		wanted = strings.Split(strings.ToLower(proxies), ",")
-	}
-	for _, name := range wanted {
-		if !slices.Contains(known, name) {
-			return plan{}, fmt.Errorf("-proxies: %q is not one of %q", name, known)
-		}
-	}
-
-	var chosen plan
-	for _, b := range p.goBenchmarks {
-		names = append(names, b.name)
-		if pattern.MatchString(b.name) {
-			chosen.goBenchmarks = append(chosen.goBenchmarks, b)
-		}
-	}
-	for _, c := range p.comparisons {
-		names = append(names, c.name)
-		c.contenders = slices.DeleteFunc(slices.Clone(c.contenders), func(c contender) bool {
-			return !slices.Contains(wanted, strings.ToLower(c.name))
-		})
-		if pattern.MatchString(c.name) && len(c.contenders) > 0 {
-			chosen.comparisons = append(chosen.comparisons, c)
-		}
-	}
-	if len(chosen.goBenchmarks)+len(chosen.comparisons) == 0 {
-		return plan{}, fmt.Errorf("-only and -proxies leave none of %q", names)
-	}
-	return chosen, nil
-}
-
-// contenders returns each contender once.
-func (p plan) contenders() []contender {
-	var all []contender
-	for _, comparison := range p.comparisons {
-		for _, c := range comparison.contenders {
-			if !slices.ContainsFunc(all, func(seen contender) bool { return seen.name == c.name }) {
-				all = append(all, c)
-			}
-		}
-	}
-	return all
 }

@@ -17,7 +17,7 @@ func TestWrkResult(t *testing.T) {
 		return fmt.Sprintf("Requests/sec:  30000.00\nresult: %d requests, 3000100 us, p99 2500 us, %d not 2xx, %d socket errors\n",
 			requests, not2xx, socketErrors)
 	}
-	got, err := parseWrk(output(90000, 0, 0))
+	got, err := parseResult(output(90000, 0, 0))
 	require.NoError(t, err)
 	assert.Equal(t, sample{requests: 90000, elapsed: 3000100 * time.Microsecond, p99: 2500 * time.Microsecond}, got)
 
@@ -27,20 +27,21 @@ func TestWrkResult(t *testing.T) {
 		"no request":         output(0, 0, 0),
 		"no result":          "Requests/sec:  30000.00\n",
 	} {
-		_, err := parseWrk(bad)
+		_, err := parseResult(bad)
 		assert.ErrorContains(t, err, want)
 	}
 }
 
 func TestH2loadResult(t *testing.T) {
 	const output = "Application protocol: h2\n\nfinished in 500.00ms, 400.00 req/s, 412.11KB/s\n" +
-		"requests: 200 total, 200 started, 200 done, 200 succeeded, 0 failed, 0 errored, 0 timeout\n"
+		"requests: 200 total, 200 started, 200 done, 200 succeeded, 0 failed, 0 errored, 0 timeout\n" +
+		"traffic: 206.05KB (211000) total, 1.00KB (1024) headers (space savings 90.00%), 200.00KB (204800) data\n"
 	var lines strings.Builder
 	for micros := 200; micros > 0; micros-- {
 		fmt.Fprintf(&lines, "1700000000000000\t200\t%d\n", micros)
 	}
 	requests := lines.String()
-	got, err := parseH2load(output, requests)
+	got, err := parseH2load(output, requests, true, 1024)
 	require.NoError(t, err)
 	assert.Equal(t, sample{requests: 200, elapsed: time.Second / 2, p99: 198 * time.Microsecond}, got)
 
@@ -50,14 +51,15 @@ func TestH2loadResult(t *testing.T) {
 		{"0 timeout", "1 timeout", "1 timed out"},
 		{"200 succeeded", "199 succeeded", "of 200 requests"},
 		{"200 total, 200 started, 200 done, 200", "0 total, 0 started, 0 done, 0", "no request"},
-		{"200 succeeded", "201 succeeded", "logged 200"},
+		{"1700000000000000\t200\t7\n", "", "logged 199"},
+		{"(204800) data", "(203776) data", "do not add up"},
 		{"protocol: h2", "protocol: http/1.1", "did not speak HTTP/2"},
 		{"requests:", "traffic:", "no result"},
 		{"\t200\t7\n", "\t308\t7\n", "status 308"},
 		{"\t200\t7\n", "\t-1\t7\n", "status -1"},
 		{"\t200\t7\n", "\t200\n", "h2load's log"},
 	} {
-		_, err := parseH2load(strings.Replace(output, c.from, c.to, 1), strings.Replace(requests, c.from, c.to, 1))
+		_, err := parseH2load(strings.Replace(output, c.from, c.to, 1), strings.Replace(requests, c.from, c.to, 1), true, 1024)
 		assert.ErrorContains(t, err, c.want)
 	}
 }

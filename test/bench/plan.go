@@ -2,9 +2,12 @@
 
 package main
 
-import _ "embed"
+import (
+	_ "embed"
+	"slices"
+)
 
-// This file is the benchmark as data. The files that it names are in templates/.
+// This file and comparisons.go are the benchmark as data. The files that they name are in templates/.
 
 //go:embed ingresses/method.md
 var ingressesMethod string
@@ -26,6 +29,8 @@ type contender struct {
 	variant string
 	// relays says that it adds no forwarding fields, as a TCP proxy cannot.
 	relays bool
+	// hosts is the number of hosts over which its requests are spread, if they do not name its address.
+	hosts int
 	// extras is work that it must be seen to have done.
 	extras extras
 }
@@ -37,26 +42,31 @@ type extras struct {
 	replyFields []string
 }
 
-// workload is the traffic of a comparison.
-type workload struct {
-	tls, http2 bool
-	// streams is the number of requests in flight on an HTTP/2 connection.
-	connections, streams int
-	replySize            int
-}
-
 // comparison puts the same load on each contender. Its table gives the ratio of the first to the others.
 type comparison struct {
 	name       string
 	workload   workload
 	contenders []contender
-	targets    []ratioTarget
-	// together loads the contenders at the same time instead of in turn.
-	together bool
+	targets    []metricTarget
+	method     method
 }
 
-// ratioTarget bounds a metric of one contender, divided by that of another.
-type ratioTarget struct {
+// method is the way in which a comparison is measured.
+type method int
+
+const (
+	// inTurn loads one contender after another.
+	inTurn method = iota
+	// together loads the contenders at the same time.
+	together
+	// idle weighs connections that wait for their next request.
+	idle
+	// transfer watches memory during one long reply.
+	transfer
+)
+
+// metricTarget bounds a metric of one contender, divided by that of another if to is set.
+type metricTarget struct {
 	metric metric
 	of, to contender
 	bound  bound
@@ -111,11 +121,6 @@ func fullPlan() plan {
 			files: []string{"Caddyfile"}, versionArgs: []string{"version"},
 		}}
 	)
-	all := []contender{sluice, nginx, haproxy, traefik, traefikFast, caddy}
-	http1Targets := []ratioTarget{
-		{requestsPerCPUSecond(), sluice, nginx, bound{atLeast, 0.85}},
-		{requestsPerCPUSecond(), sluice, traefik, bound{atLeast, 2.5}},
-	}
 	return plan{
 		goBenchmarks: []goBenchmark{
 			onOneCore("BenchmarkLookup", "./router", goTarget{unit: nsPerOp, bound: bound{under, 300}}),
@@ -124,12 +129,13 @@ func fullPlan() plan {
 			ingresses(traefik.program),
 			deployments(),
 		},
-		comparisons: append([]comparison{
-			{name: "HTTP/1.1 plain", workload: workload{connections: 64, replySize: 1024}, contenders: all, targets: http1Targets},
-			{name: "HTTP/1.1 TLS", workload: workload{tls: true, connections: 64, replySize: 1024}, contenders: all, targets: http1Targets},
-			{name: "HTTP/2 TLS", workload: workload{tls: true, http2: true, connections: 8, streams: 8, replySize: 1024}, contenders: all},
-			tcpComparison(sluice.program, haproxy.program),
-		}, overheads(sluice)...),
+		comparisons: slices.Concat(
+			headlines(sluice, nginx, haproxy, traefik, traefikFast, caddy),
+			shapes(sluice, nginx, haproxy),
+			[]comparison{grpcComparison(sluice, traefik), tcpComparison(sluice.program, haproxy.program), hostsComparison(sluice)},
+			overheads(sluice),
+			memory(sluice, nginx, haproxy, traefik),
+		),
 	}
 }
 
@@ -178,50 +184,13 @@ func deployments() goBenchmark {
 	}
 }
 
-func tcpComparison(sluice, haproxy program) comparison {
-	sluice.args, sluice.files = []string{"run", "-c", "sluice-tcp.hcl"}, []string{"sluice-tcp.hcl"}
-	haproxy.args, haproxy.files = []string{"-db", "-f", "haproxy-tcp.cfg"}, []string{"haproxy-tcp.cfg"}
-	ours := contender{name: "Sluice-TCP", program: sluice, relays: true}
-	theirs := contender{name: "HAProxy-TCP", program: haproxy, relays: true}
-	return comparison{
-		name: "TCP", workload: workload{connections: 8, replySize: 1 << 20}, contenders: []contender{ours, theirs},
-		// The load's core may limit both alike, so the second target is for a core that only proxies.
-		targets: []ratioTarget{
-			{requestsPerSecond(), ours, theirs, bound{atLeast, 0.9}},
-			{requestsPerCPUSecond(), ours, theirs, bound{atLeast, 0.9}},
-		},
-	}
-}
-
-// overheads compares Sluice with itself, but for one feature.
-func overheads(sluice contender) []comparison {
-	variant := func(name, template string, e extras) contender {
-		return contender{name: name, program: sluice.program, variant: template, extras: e}
-	}
-	pair := func(name string, with, without contender, limits ...float64) comparison {
-		c := comparison{name: name, workload: workload{connections: 64, replySize: 1024}, contenders: []contender{with, without}, together: true}
-		for _, limit := range limits {
-			c.targets = append(c.targets, ratioTarget{cpuPerRequest(), with, without, bound{atMost, limit}})
-		}
-		return c
-	}
-	var (
-		twin      = variant("Sluice-twin", "", sluice.extras)
-		noMetrics = variant("Sluice-no-metrics", "sluice-no-metrics.hcl", extras{})
-		logging   = variant("Sluice-access-log", "sluice-access-log.hcl", extras{metrics: true, accessLog: true})
-		blocks    = variant("Sluice-blocks", "sluice-blocks.hcl", extras{metrics: true, replyFields: []string{"X-Request-Id", "X-Frame-Options"}})
-	)
-	return []comparison{
-		// Two equal contenders show the error of the method.
-		pair("Overhead of nothing", twin, sluice),
-		pair("Overhead of metrics", sluice, noMetrics, 1.03),
-		pair("Overhead of the access log", logging, sluice, 1.15),
-		pair("Overhead of three blocks", blocks, sluice, 1.10),
-	}
-}
-
 // backend is the upstream of every contender.
-func backend() contender {
+func (w workload) backend() contender {
+	if w.grpc {
+		return contender{name: "backend", relays: true, program: program{
+			binary: selfBinary, args: []string{childCommand, grpcBackendRole, "address.txt"}, files: []string{"address.txt"},
+		}}
+	}
 	return contender{name: "backend", program: nginxWith("backend.conf", "reply.txt"), relays: true}
 }
 

@@ -28,11 +28,29 @@ func TestFlagsChoosePartOfThePlan(t *testing.T) {
 	assert.ErrorContains(t, err, "-only")
 }
 
+func TestOnlyTakesSeveralParts(t *testing.T) {
+	parts, err := fullPlan().partsNamed("grpc,posts")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"Unary gRPC", "16 KiB POSTs"}, parts)
+
+	_, err = fullPlan().partsNamed("grpc,psots")
+	assert.ErrorContains(t, err, `"psots" matches none`)
+
+	p, err := fullPlan().choose(local, "")
+	require.NoError(t, err)
+	assert.Len(t, p.comparisons, len(fullPlan().comparisons))
+	require.Len(t, p.goBenchmarks, 2)
+	assert.Equal(t, []string{"./router", "./proxy"}, []string{p.goBenchmarks[0].pkg, p.goBenchmarks[1].pkg})
+}
+
 // A target that named an absent contender would never run, and so never be missed.
 func TestTargetsNameContendersOfTheirComparison(t *testing.T) {
 	for _, c := range fullPlan().comparisons {
 		for _, target := range c.targets {
-			assert.Subset(t, c.contenders, []contender{target.of, target.to}, c.name)
+			assert.Contains(t, c.contenders, target.of, c.name)
+			if target.to.name != "" {
+				assert.Contains(t, c.contenders, target.to, c.name)
+			}
 		}
 	}
 }
@@ -49,7 +67,7 @@ func TestTemplatesRenderAndVariantsChangeThem(t *testing.T) {
 		}
 		return files
 	}
-	for _, c := range append(fullPlan().contenders(), backend()) {
+	for _, c := range append(fullPlan().contenders(), workload{}.backend()) {
 		if plain := rendered(c.program, ""); c.variant != "" {
 			assert.NotEqual(t, plain, rendered(c.program, c.variant), c.name)
 		}

@@ -30,7 +30,11 @@ var templates embed.FS
 // settings is what a template can use.
 type settings struct {
 	Listen, Admin, Backend netip.AddrPort
-	TLS                    bool
+	TLS, GRPC              bool
+	// BigHeads, BigBodies and BigReplies let a peer size its buffers for the workload.
+	BigHeads, BigBodies, BigReplies bool
+	// Hosts are served besides the one named by the address.
+	Hosts []string
 	// Certificate and Key are paths.
 	Certificate, Key string
 	// IdleConnections is enough for no upstream connection to be closed.
@@ -50,6 +54,8 @@ type server struct {
 	exited  chan struct{}
 	// served counts the requests of all its measurements.
 	served int
+	// unaudited spares it verifyRecords.
+	unaudited bool
 	// pace is the requests per second of its last measurement.
 	pace float64
 }
@@ -65,7 +71,8 @@ func (tb *testbed) start(ctx context.Context, c contender, core int, w workload,
 		return nil, err
 	}
 	err = render(dir, c.program.files, c.variant, settings{
-		Listen: address, Admin: admin, Backend: upstream, TLS: w.tls,
+		Listen: address, Admin: admin, Backend: upstream, TLS: w.tls, GRPC: w.grpc,
+		BigHeads: w.browser, BigBodies: w.bodySize > 0, BigReplies: w.bigReplies(), Hosts: c.hostNames(),
 		Certificate: tb.path(certificateFile), Key: tb.path(keyFile),
 		IdleConnections: 4 * w.connections * max(w.streams, 1), Reply: w.reply(),
 	})
@@ -169,7 +176,7 @@ func freeAddresses() (first, second netip.AddrPort, err error) {
 func (tb *testbed) pinned(ctx context.Context, core int, binary string, args ...string) *exec.Cmd {
 	cmd := command(ctx, "taskset", append([]string{"-c", strconv.Itoa(core), binary}, args...)...)
 	cmd.Dir = tb.dir
-	cmd.Env = []string{"PATH=" + tb.dir + ":" + os.Getenv("PATH"), "HOME=" + tb.dir}
+	cmd.Env = []string{"PATH=" + tb.dir + ":" + os.Getenv("PATH"), "HOME=" + tb.dir, "OPENSSL_CONF=" + tb.path(opensslConf)}
 	return cmd
 }
 

@@ -23,7 +23,9 @@ import (
 
 // Files in the testbed's folder.
 const (
-	sluiceBinary    = "sluice"
+	sluiceBinary = "sluice"
+	// selfBinary is a link to this program.
+	selfBinary      = "bench"
 	certificateFile = "site.pem"
 	// HAProxy looks for a certificate's key under this name.
 	keyFile = certificateFile + ".key"
@@ -56,10 +58,17 @@ func newTestbed(ctx context.Context, dir string) (*testbed, error) {
 	if _, err := tb.goTool(ctx, "build", "-o", tb.path(sluiceBinary), "./cmd/sluice"); err != nil {
 		return nil, err
 	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Symlink(self, tb.path(selfBinary)); err != nil {
+		return nil, err
+	}
 	if err := tb.writeCertificate(); err != nil {
 		return nil, err
 	}
-	return tb, render(dir, []string{wrkScript, wrkTLS}, "", settings{})
+	return tb, render(dir, []string{wrkScript, opensslConf}, "", settings{})
 }
 
 func (tb *testbed) path(name string) string { return filepath.Join(tb.dir, name) }
@@ -131,10 +140,10 @@ func (tb *testbed) describe(ctx context.Context, p plan) ([][]string, error) {
 		programs = append(programs, b.peers...)
 	}
 	for _, c := range p.comparisons {
-		programs = append(programs, backend().program, c.workload.generator())
+		programs = append(programs, c.workload.backend().program, c.workload.generator())
 	}
 	for _, program := range programs {
-		if slices.ContainsFunc(rows, func(row []string) bool { return row[0] == program.binary }) {
+		if program.binary == selfBinary || slices.ContainsFunc(rows, func(row []string) bool { return row[0] == program.binary }) {
 			continue
 		}
 		// wrk exits 1 after printing its version.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"os"
 	"regexp"
 	"strconv"
@@ -16,43 +17,53 @@ import (
 	"time"
 )
 
-// reply is the body that the backend sends.
-func (w workload) reply() string {
-	const pattern = "0123456789abcdef"
-	return strings.Repeat(pattern, w.replySize/len(pattern)+1)[:w.replySize]
-}
+const callTimeout = 10 * time.Second
 
-// verify checks that s does the whole job: the protocol, the certificate, the
-// body, and forwarding fields that replace the client's.
-func (tb *testbed) verify(ctx context.Context, s *server, w workload) error {
+// transport speaks only the protocol of w.
+func (tb *testbed) transport(w workload) *http.Transport {
 	var protocols http.Protocols
 	protocols.SetHTTP1(!w.http2)
 	protocols.SetHTTP2(w.http2)
 	protocols.SetUnencryptedHTTP2(w.http2)
-	transport := &http.Transport{
-		Protocols:       &protocols,
-		TLSClientConfig: &tls.Config{RootCAs: tb.roots, MinVersion: tls.VersionTLS13},
+	return &http.Transport{Protocols: &protocols, TLSClientConfig: tb.clientTLS(), MaxIdleConnsPerHost: w.connections}
+}
+
+func (tb *testbed) clientTLS() *tls.Config {
+	return &tls.Config{RootCAs: tb.roots, MinVersion: tls.VersionTLS13, CurvePreferences: []tls.CurveID{tls.X25519}}
+}
+
+// verify checks that s does the whole job: the protocol, the certificate, both
+// bodies, the cookies, and forwarding fields that replace the client's.
+func (tb *testbed) verify(ctx context.Context, s *server, w workload) error {
+	if w.grpc {
+		return tb.verifyGRPC(ctx, s, w)
 	}
+	transport := tb.transport(w)
 	defer transport.CloseIdleConnections()
 
-	body, err := get(ctx, transport, w.url(s.address), s.extras.replyFields...)
-	if err != nil {
+	call := w.call(s.address)
+	call.replyFields = s.extras.replyFields
+	if err := call.expect(ctx, transport, w.reply()); err != nil {
 		return err
 	}
-	if body != w.reply() {
-		return fmt.Errorf("the reply is not the backend's: %d bytes, starting %.40q", len(body), body)
+	if w.bodySize > 0 {
+		if err := call.to("/echo").expect(ctx, transport, call.body); err != nil {
+			return err
+		}
+	}
+	if w.browser {
+		if err := call.to("/cookies").expect(ctx, transport, cookies()); err != nil {
+			return err
+		}
 	}
 	if s.relays {
 		return nil
 	}
-	fields, err := get(ctx, transport, w.url(s.address)+"fields")
-	if err != nil {
-		return err
+	for _, name := range []string{"X-Forwarded-For", "X-Forwarded-Proto", "X-Forwarded-Host", "X-Real-IP"} {
+		call.fields = append(call.fields, field{name, "from-the-client"})
 	}
-	if want := fmt.Sprintf("%[1]s %[2]s %[3]s %[1]s %[2]s", s.address, s.address.Addr(), w.scheme()); fields != want {
-		return fmt.Errorf("the backend got Host, X-Forwarded-For, -Proto, -Host and X-Real-IP as %q, not %q", fields, want)
-	}
-	return nil
+	// The backend answers with Host and those four.
+	return call.to("/fields").expect(ctx, transport, fmt.Sprintf("%[1]s %[2]s %[3]s %[1]s %[2]s", s.address, s.address.Addr(), w.scheme()))
 }
 
 // verifyRecords checks that s has counted and logged every request if it was to,
@@ -61,15 +72,25 @@ func (s *server) verifyRecords(ctx context.Context) error {
 	if s.program.binary != sluiceBinary || s.relays {
 		return nil
 	}
-	metrics, err := get(ctx, &http.Transport{DisableKeepAlives: true}, fmt.Sprintf("http://%s/metrics", s.admin))
+	metrics, err := call{scheme: "http", address: s.admin, path: "/metrics"}.fetch(ctx, &http.Transport{DisableKeepAlives: true, DisableCompression: true})
 	if err != nil {
 		return err
 	}
 	var counted float64
-	if match := regexp.MustCompile(`sluice_requests_total.*status="2xx"} (.+)`).FindStringSubmatch(metrics); match != nil {
-		if counted, err = strconv.ParseFloat(match[1], 64); err != nil {
+	var revisited int
+	for _, match := range regexp.MustCompile(`sluice_requests_total.*status="2xx"} (.+)`).FindAllStringSubmatch(metrics, -1) {
+		count, err := strconv.ParseFloat(match[1], 64)
+		if err != nil {
 			return err
 		}
+		counted += count
+		if count > 1 {
+			revisited++
+		}
+	}
+	// Each host has a series, and had one request before the load.
+	if want := min(s.hosts, s.served); revisited < want {
+		return fmt.Errorf("the load reached %d hosts, not %d", revisited, want)
 	}
 	output, err := os.ReadFile(s.logFile)
 	if err != nil {
@@ -83,30 +104,71 @@ func (s *server) verifyRecords(ctx context.Context) error {
 	return nil
 }
 
-// get returns the body of a 200 that has the fields.
-func get(ctx context.Context, transport http.RoundTripper, url string, fields ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return "", err
+// call is a request that this program sends itself.
+type call struct {
+	scheme  string
+	address netip.AddrPort
+	// host is the address if empty. A body makes the call a POST.
+	host, path, body string
+	fields           []field
+	// replyFields are the names of fields that the reply must have.
+	replyFields []string
+}
+
+func (c call) to(path string) call {
+	c.path = path
+	return c
+}
+
+func (c call) url() string { return fmt.Sprintf("%s://%s%s", c.scheme, c.address, c.path) }
+
+// send returns the body of a 200.
+func (c call) send(ctx context.Context, transport http.RoundTripper) (io.ReadCloser, error) {
+	method := http.MethodGet
+	if c.body != "" {
+		method = http.MethodPost
 	}
-	for _, name := range []string{"X-Forwarded-For", "X-Forwarded-Proto", "X-Forwarded-Host", "X-Real-IP"} {
-		request.Header.Set(name, "from-the-client")
+	request, err := http.NewRequestWithContext(ctx, method, c.url(), strings.NewReader(c.body))
+	if err != nil {
+		return nil, err
+	}
+	request.Host = c.host
+	for _, f := range c.fields {
+		request.Header.Set(f.name, f.value)
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("%s answers %s", url, response.Status)
+		response.Body.Close()
+		return nil, fmt.Errorf("%s answers %s", c.url(), response.Status)
 	}
-	for _, name := range fields {
+	for _, name := range c.replyFields {
 		if response.Header.Get(name) == "" {
-			return "", fmt.Errorf("%s answers without %s", url, name)
+			response.Body.Close()
+			return nil, fmt.Errorf("%s answers without %s", c.url(), name)
 		}
 	}
-	body, err := io.ReadAll(response.Body)
-	return string(body), err
+	return response.Body, nil
+}
+
+func (c call) fetch(ctx context.Context, transport http.RoundTripper) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	body, err := c.send(ctx, transport)
+	if err != nil {
+		return "", err
+	}
+	defer body.Close()
+	text, err := io.ReadAll(body)
+	return string(text), err
+}
+
+func (c call) expect(ctx context.Context, transport http.RoundTripper, want string) error {
+	got, err := c.fetch(ctx, transport)
+	if err == nil && got != want {
+		return fmt.Errorf("%s answers %.100q (%d bytes), not %.100q (%d)", c.url(), got, len(got), want, len(want))
+	}
+	return err
 }

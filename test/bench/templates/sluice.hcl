@@ -12,6 +12,14 @@ host "{{.Listen.Addr}}" {
 
   location "/" {
     {{block "location" .}}{{end}}
-    upstream "{{.Backend}}" {}
+    upstream "{{if .GRPC}}h2c://{{end}}{{.Backend}}" {}
   }
 }
+{{range .Hosts}}
+host "{{.}}" {
+  listen = ["{{$.Listen}}"]
+  location "/" {
+    upstream "{{$.Backend}}" {}
+  }
+}
+{{end}}

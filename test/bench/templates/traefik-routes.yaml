@@ -11,7 +11,7 @@ http:
     backend:
       loadBalancer:
         servers:
-          - url: "http://{{.Backend}}"
+          - url: "{{if .GRPC}}h2c{{else}}http{{end}}://{{.Backend}}"
 {{- if .TLS}}
 tls:
   stores:

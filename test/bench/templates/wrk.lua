@@ -12,11 +12,33 @@ function response(status)
   end
 end
 
--- For response, wrk copies each body, which for large ones costs more than any
--- proxy. Without it, wrk still counts the statuses from 400 on.
+-- prepare makes wrk cycle through count requests, spread over the hosts.
+local function prepare(count, hosts, hostFormat)
+  local requests, at = {}, 0
+  math.randomseed(1)
+  for i = 1, count do
+    local other = math.random(i)
+    requests[i] = requests[other]
+    requests[other] = wrk.format(nil, nil, { Host = string.format(hostFormat, i % hosts) })
+  end
+  request = function()
+    at = at % count + 1
+    return requests[at]
+  end
+end
+
 function init(args)
-  if tonumber(args[1]) > 65536 then
+  local replySize, bodySize, heads, hosts = tonumber(args[1]), tonumber(args[2]), tonumber(args[3]), tonumber(args[4])
+  -- For response, wrk copies each body, which for large ones costs more than any
+  -- proxy. Without it, wrk still counts the statuses from 400 on.
+  if replySize > 65536 then
     response = nil
+  end
+  if bodySize > 0 then
+    wrk.method, wrk.body = "POST", string.rep("x", bodySize)
+  end
+  if heads > 0 then
+    prepare(heads, hosts, args[5])
   end
 end
 

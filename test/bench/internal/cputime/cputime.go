@@ -23,22 +23,32 @@ func Process(pid int) (time.Duration, error) {
 
 // Group returns the sum for the processes of a group.
 func Group(group int) (time.Duration, error) {
+	pids, err := Members(group)
+	var total time.Duration
+	for _, pid := range pids {
+		// This fails for a process that has just ended.
+		if used, err := Process(pid); err == nil {
+			total += used
+		}
+	}
+	return total, err
+}
+
+// Members returns the processes of a group.
+func Members(group int) ([]int, error) {
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	var total time.Duration
+	var pids []int
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil {
 			continue
 		}
-		// Either call fails for a process that has just ended.
 		if itsGroup, err := unix.Getpgid(pid); err == nil && itsGroup == group {
-			if used, err := Process(pid); err == nil {
-				total += used
-			}
+			pids = append(pids, pid)
 		}
 	}
-	return total, nil
+	return pids, nil
 }
