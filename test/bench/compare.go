@@ -52,14 +52,13 @@ func (tb *testbed) compare(ctx context.Context, c comparison, s schedule) (sampl
 		return nil, origin.explain(err)
 	}
 
-	switch c.method {
-	case together:
-		return tb.measureTogether(ctx, c, s, origin.address)
-	case idle:
+	if c.method == idle {
 		return tb.measureIdle(ctx, c, s, origin.address)
-	default:
+	}
+	if c.method == inTurn {
 		return tb.measureInTurn(ctx, c, s, origin.address)
 	}
+	return tb.measureTogether(ctx, c, s, origin.address)
 }
 
 func (tb *testbed) measureInTurn(ctx context.Context, c comparison, s schedule, origin netip.AddrPort) (samples, error) {
