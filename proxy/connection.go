@@ -71,6 +71,7 @@ func (c *connection) serveHTTP() {
 	front := http2.NewServerConn(l, c.conn, peer, l.log)
 	c.setFront(front)
 	front.Serve()
+	c.conn.Close()
 }
 
 func (c *connection) serveTCP(h *host) {

@@ -21,11 +21,8 @@ func TestContinueIsRelayed(t *testing.T) {
 	harness.Pairs{}.Run(t, func(t *testing.T, p *harness.Pair) {
 		call := p.Client.Begin(expectingUpload())
 		up := p.Origin.Next()
-		// An HTTP/2 client gets its 100 from Sluice.
-		if !p.ClientProtocol.HTTP2() {
-			assert.Equal(t, "100-continue", up.Got.Fields.Get("Expect"))
-			up.Send(wire.Message{Status: 100})
-		}
+		assert.Equal(t, "100-continue", up.Got.Fields.Get("Expect"))
+		up.Send(wire.Message{Status: 100})
 		require.Equal(t, 100, call.Head().Status)
 
 		call.Put("body")

@@ -126,3 +126,10 @@ func (c *Client) streamEnded() {
 		}
 	}
 }
+
+// onlyHTTP2 says "unencrypted" because net/http never sees the TLS beneath it.
+func onlyHTTP2() *http.Protocols {
+	var protocols http.Protocols
+	protocols.SetUnencryptedHTTP2(true)
+	return &protocols
+}

@@ -1,6 +1,7 @@
-// Package http2 fills and sends the exchange over HTTP/2 (RFC 9113), through net/http.
+// Package http2 fills and sends the exchange over HTTP/2 (RFC 9113).
 //
-// net/http keeps fields in a map, so across names their order and case are lost.
+// The server is Sluice's own. The client is net/http's, which keeps fields in a
+// map, so toward an upstream their order across names is lost.
 package http2
 
 import (

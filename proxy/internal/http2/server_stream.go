@@ -2,220 +2,258 @@ package http2
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"net/http"
-	"strconv"
-	"sync/atomic"
+	"sync"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/http2"
 
 	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/monotonic"
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
-var (
-	errHostDiffers = exchange.BadRequest("Host differs from :authority")
-	errBadMethod   = exchange.BadRequest("the method is not a token")
-	errBadBody     = exchange.BadRequest("the request's body was cut short or does not have its declared length")
-)
+var errWrongLength = errors.New("the body does not have its declared length")
 
-// serverStream is one request of a client. It is the exchange's client, and its request's body.
-type serverStream struct {
-	w  http.ResponseWriter
-	r  *http.Request
-	ex *exchange.Exchange
+// stream is a worker, and the request that it is serving. It is the exchange's client, and its request's body.
+type stream struct {
+	conn *ServerConn
+	// changed wakes the worker, and whoever reads the request's body.
+	changed   sync.Cond
+	dismissed bool
+	// alarm is when the timer rings, or zero. As for a socket, it is moved only if that would be too late.
+	alarm time.Duration
+	timer *time.Timer
 
-	body    bodyReader
-	stopped atomic.Bool
-	writing watchdog
+	request
 }
 
-// ServeHTTP implements [http.Handler].
-func (c *ServerConn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c.streams.Add(1)
-	defer c.streams.Add(-1)
-	s := &serverStream{w: w, r: r}
-	s.ex = exchange.New(s, c.peer)
-	if !s.serve(c) {
-		panic(http.ErrAbortHandler) // the way to make net/http reset the stream
+// request is the part of a stream that lasts for one exchange.
+type request struct {
+	id      uint32
+	ex      *exchange.Exchange // nil between requests
+	refusal *exchange.Error
+	// err is set once the stream has been reset, or the connection lost.
+	err    error
+	upload serverUpload
+
+	window    int64 // for sending
+	queued    bool  // for a turn to send
+	expecting bool  // the client waits for a 100 that it has not got
+	replying  bool  // the final head has been queued
+	replied   bool  // and so has the end of the stream
+}
+
+func (s *stream) begin(id uint32, ex *exchange.Exchange, declared int64, ended bool, refusal *exchange.Error) {
+	s.request = request{id: id, ex: ex, refusal: refusal, window: s.conn.out.streamWindow}
+	s.upload = serverUpload{declared: declared, ended: ended, window: defaultWindow, size: defaultWindow}
+	if ex.Client = s; !ended && ex.Request.Length != 0 {
+		ex.Request.Body = s
+		s.expecting = ex.Request.Header.HasKind(exchange.Expect) && ex.Request.Header.HasElement("Expect", "100-continue")
+	}
+	s.conn.open[id] = s
+	s.changed.Signal()
+}
+
+// abort gives up a stream on which nothing more can be sent.
+func (s *stream) abort(cause error) {
+	delete(s.conn.open, s.id)
+	s.err = cause
+	s.upload.discard()
+	s.ex.Cancel(cause)
+	s.changed.Broadcast()
+}
+
+func (s *stream) work() {
+	c := s.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for {
+		for s.ex == nil && !s.dismissed {
+			s.changed.Wait()
+		}
+		if s.dismissed {
+			break
+		}
+		ex, refusal := s.ex, s.refusal
+		c.mu.Unlock()
+		s.serve(ex, refusal)
+		c.mu.Lock()
+		s.end()
+		ex.Recycle()
+		if s.dismissed = c.restTimer == nil; !s.dismissed {
+			c.spare = append(c.spare, s)
+		}
+	}
+	if s.timer != nil {
+		s.timer.Stop()
 	}
 }
 
-// serve reports whether the reply ended cleanly.
-func (s *serverStream) serve(c *ServerConn) bool {
-	ex := s.ex
-	defer wire.Recover(c.log)
-	cancelled := make(chan struct{})
-	stop := context.AfterFunc(s.r.Context(), func() {
-		ex.Cancel(exchange.ErrClientGone)
-		close(cancelled)
-	})
+func (s *stream) serve(ex *exchange.Exchange, refusal *exchange.Error) {
+	defer wire.Recover(s.conn.log)
 	defer func() {
-		if !stop() {
-			<-cancelled
-		}
 		s.StopUpload()
 		ex.Release()
-		c.server.Finished(ex)
-		ex.Recycle()
-		s.body.recycle()
+		s.conn.server.Finished(ex)
 	}()
-	s.writing = watchdog{progress: &ex.Progress, abort: func() {
-		_ = http.NewResponseController(s.w).SetWriteDeadline(time.Unix(1, 0)) // HTTP/2 supports it
-	}}
-	if err := s.readRequest(); err != nil {
-		ex.Fail(err)
-	} else {
-		ex.Run(c.server)
+	switch cause := ex.Err(); {
+	case cause != nil: // a stream that is reset at once costs no upstream anything
+		ex.Record.Host, ex.Record.Target = ex.Request.Host, ex.Request.Target
+		ex.Fail(cause)
+	case refusal != nil:
+		ex.Fail(refusal)
+	default:
+		ex.Run(s.conn.server)
 	}
-	if ex.Failure == exchange.ErrClientGone {
-		return false
+	if ex.Failure == exchange.ErrClientGone || ex.Failure == errMalformed {
+		return
 	}
 	if err := s.reply(); err != nil {
 		ex.Record.Broken = cmp.Or(ex.Err(), err)
-		return false
+		s.cut()
+	}
+}
+
+// cut resets a stream whose reply has failed, before the wait for its resources.
+func (s *stream) cut() {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.close()
+}
+
+// close tells the client of an end that it cannot know of.
+func (s *stream) close() {
+	c := s.conn
+	switch {
+	case c.open[s.id] != s:
+	case !s.replied:
+		c.reset(s.id, http2.ErrCodeInternal)
+	case !s.upload.ended:
+		c.reset(s.id, http2.ErrCodeNo) // RFC 9113 §8.1
+	}
+	delete(c.open, s.id)
+	s.err = cmp.Or(s.err, error(exchange.ErrUploadStopped))
+	s.changed.Broadcast()
+	c.flush()
+}
+
+func (s *stream) end() {
+	c := s.conn
+	s.close()
+	s.upload.discard()
+	wire.PutBuffer(s.upload.lent)
+	if s.upload.size > defaultWindow {
+		c.in.bulkUploads--
+	}
+	if s.replied && s.refusal == nil {
+		c.in.resets.earn(1)
+	}
+	s.request = request{}
+	if c.working--; c.working == 0 {
+		c.used.Touch()
+		c.endIfFinished()
+	}
+}
+
+// reply sends the response. The stream ends after the exchange's resources are
+// released, as an upstream that has answered early may still want the upload.
+func (s *stream) reply() error {
+	ex, response := s.ex, &s.ex.Response
+	if response.Body != nil && exchange.HasContent(ex.Request.Method, response.Status) {
+		if err := s.sendBody(); err != nil {
+			return err
+		}
+	}
+	if s.awaitsContinue() {
+		s.StopUpload()
 	}
 	ex.Release()
-	// net/http writes the end of the stream once the handler has returned.
-	return http.NewResponseController(s.w).SetWriteDeadline(time.Now().Add(ex.Timeouts.Idle)) == nil
+	return s.sendEnd()
 }
 
-func (s *serverStream) readRequest() error {
-	r, request := s.r, &s.ex.Request
-	request.Method, request.Proto = r.Method, "HTTP/2.0"
-	request.Target, request.Host = request.Header.KeepString(r.RequestURI), request.Header.KeepString(r.Host)
-	request.AcceptsTrailers = r.Header.Get("Te") == "trailers"
-	if !httpguts.ValidHeaderFieldName(r.Method) {
-		request.Method = ""
-		return errBadMethod
-	}
-	for _, host := range r.Header["Host"] {
-		if !exchange.EqualFold(request.Host, host) { // RFC 9113 §8.3.1
-			return errHostDiffers
+func (s *stream) sendBody() error {
+	ex, response := s.ex, &s.ex.Response
+	for {
+		ready := response.Body.Ready()
+		if !ready {
+			s.Flush()
+		}
+		piece, err := response.Body.Next()
+		if !ready {
+			ex.Progress.Touch()
+		}
+		last, total := err == io.EOF, ex.Record.Sent+int64(len(piece)) //nolint:errorlint // the contract of a body
+		switch {
+		case err != nil && !last:
+			s.Flush() // what did arrive goes out before the reset
+			return err
+		case response.Length != exchange.NoLength && (total > response.Length || last && total < response.Length):
+			return errWrongLength
+		}
+		if err := s.sendData(piece, last && len(response.Trailer.Fields) == 0); err != nil || last {
+			return err
 		}
 	}
-	delete(r.Header, "Host")
-	switch err := importHead(&request.Message, r.Header, r.Trailer); {
-	case errors.Is(err, errTooManyFields):
-		return exchange.Refuse(http.StatusRequestHeaderFieldsTooLarge, err.Error())
-	case err != nil:
-		return exchange.BadRequest(err.Error())
-	}
-	declared := r.Header["Content-Length"]
-	if len(declared) > 1 || len(declared) == 1 && !declares(declared[0], r.ContentLength) {
-		return errBadBody
-	}
-	// HTTP/1.1 carries trailers only on a body without a length.
-	if len(declared) == 1 && len(r.Trailer) == 0 {
-		request.Length = r.ContentLength
-	}
-	if r.ContentLength != 0 {
-		s.body.open(r.Body, s.ex, s.StopUpload)
-		request.Body = s
-	}
-	return nil
-}
-
-// declares catches what net/http reads as "no body": a length that is no number, or one with END_STREAM.
-func declares(value string, length int64) bool {
-	n, err := strconv.ParseUint(value, 10, 63)
-	return err == nil && int64(n) == length
-}
-
-// Ready implements [exchange.Body].
-func (s *serverStream) Ready() bool { return s.body.Ready() }
-
-// Next implements [exchange.Body]. Its errors say what the client did wrong.
-func (s *serverStream) Next() ([]byte, error) {
-	piece, err := s.body.read()
-	s.ex.Record.Received += int64(len(piece))
-	switch {
-	case err == nil:
-		return piece, nil
-	case errors.Is(err, io.EOF):
-		if err := s.body.end(&s.ex.Request.Message, s.r.Trailer); err != nil {
-			return nil, exchange.BadRequest(err.Error())
-		}
-		return piece, io.EOF
-	case wire.IsTimeout(err):
-		return nil, exchange.ErrUploadStalled
-	case s.stopped.Load():
-		return nil, exchange.ErrUploadStopped
-	case s.r.Context().Err() != nil:
-		return nil, exchange.ErrClientGone
-	}
-	return nil, errBadBody
-}
-
-// StopUpload implements [exchange.Client].
-func (s *serverStream) StopUpload() {
-	s.stopped.Store(true)
-	s.r.Body.Close()
 }
 
 // Flush implements [exchange.Client].
-func (s *serverStream) Flush() {
-	if s.flush() != nil {
-		s.StopUpload()
+func (s *stream) Flush() {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	if s.queueHead(false) != nil {
+		s.stopUpload()
 	}
+	s.conn.flush()
 }
 
-// Inform implements [exchange.Client]. net/http sends a 100 by itself, when the body is first read.
-func (s *serverStream) Inform(status int, header *exchange.Header) error {
-	if status != http.StatusContinue {
-		exportFields(s.w.Header(), header, "")
-		s.w.WriteHeader(status)
-		clear(s.w.Header())
+// Inform implements [exchange.Client].
+func (s *stream) Inform(status int, header *exchange.Header) error {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	if status == http.StatusContinue {
+		if !s.expecting {
+			return nil
+		}
+		s.expecting = false
 	}
+	if s.queueFields(status, header, exchange.NoLength, false) != nil {
+		return exchange.ErrClientGone
+	}
+	s.conn.flush()
 	return nil
 }
 
-func (s *serverStream) reply() error {
-	response, header := &s.ex.Response, s.w.Header()
-	exportFields(header, &response.Header, "")
-	if response.Length != exchange.NoLength && exchange.HasLength(response.Status) {
-		header.Set("Content-Length", strconv.FormatInt(response.Length, 10))
-	}
-	suppress(header, "Content-Type", "Content-Length", "Date")
-	s.w.WriteHeader(response.Status)
-	if response.Body == nil || !exchange.HasContent(s.ex.Request.Method, response.Status) {
-		return nil // one frame, as gRPC's trailers-only reply must be
-	}
-	for {
-		if !response.Body.Ready() {
-			if err := s.flush(); err != nil {
-				return err
-			}
-		}
-		piece, err := response.Body.Next()
-		if err != nil && err != io.EOF { //nolint:errorlint // the contract of a body
-			_ = s.flush() // what did arrive goes out before the reset
-			return err
-		}
-		if err := s.write(piece); err != nil {
-			return err
-		}
-		if err != nil {
-			exportFields(header, &response.Trailer, http.TrailerPrefix)
-			return nil
-		}
-	}
+func (s *stream) awaitsContinue() bool {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	return s.expecting && s.upload.received == 0
 }
 
-func (s *serverStream) write(piece []byte) error {
-	s.ex.Progress.Touch()
-	s.writing.arm(s.ex.Timeouts.Idle)
-	defer s.writing.disarm()
-	n, err := s.w.Write(piece)
-	s.ex.Record.Sent += int64(n)
-	return err
+// wait sleeps until something changes. It reports false, at once, if the
+// exchange has made no progress for its idle timeout since the wait began.
+func (s *stream) wait(since *time.Duration) bool {
+	now := monotonic.Now()
+	*since = cmp.Or(*since, now)
+	due := max(*since, s.ex.Progress.Last()) + s.ex.Timeouts.Idle
+	switch {
+	case due <= now:
+		return false
+	case s.timer == nil:
+		s.alarm, s.timer = due, time.AfterFunc(due-now, s.ring)
+	case s.alarm == 0 || due < s.alarm:
+		s.alarm = due
+		s.timer.Reset(due - now)
+	}
+	s.changed.Wait()
+	return true
 }
 
-func (s *serverStream) flush() error {
-	s.writing.arm(s.ex.Timeouts.Idle)
-	defer s.writing.disarm()
-	return http.NewResponseController(s.w).Flush()
+func (s *stream) ring() {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.alarm = 0
+	s.changed.Broadcast()
 }

@@ -103,6 +103,26 @@ func (c *Conn) CloseWrite() error {
 	return errors.ErrUnsupported
 }
 
+// The bounds on reading bytes that nobody wants.
+const (
+	lingerWait  = time.Second
+	LingerTotal = 5 * time.Second
+)
+
+// Linger reads on before a close. Closing with bytes unread would reset the
+// connection, and could destroy the last reply on its way (RFC 9112 §9.6).
+func (c *Conn) Linger() {
+	if c.CloseWrite() != nil {
+		return
+	}
+	c.LimitReads(Limit{Wait: lingerWait})
+	for start := time.Now(); time.Since(start) < LingerTotal; {
+		if _, err := c.Receive(); err != nil {
+			return
+		}
+	}
+}
+
 // Written returns how many bytes have gone to the socket.
 func (c *Conn) Written() int64 { return c.socket.out.total }
 

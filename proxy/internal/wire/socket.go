@@ -22,6 +22,8 @@ type Limit struct {
 	Progress *exchange.Progress
 	// Total bounds all waits together. If Wait is set, it starts with the first byte.
 	Total time.Duration
+	// SinceProgress stands alone: it counts from the last Progress, whatever bytes have passed.
+	SinceProgress time.Duration
 }
 
 // NoWait is the [Limit.Wait] that only takes what is there.
@@ -279,6 +281,8 @@ func (d *direction) due(now time.Duration) time.Duration {
 	switch {
 	case limit.Wait == NoWait:
 		return now
+	case limit.SinceProgress > 0:
+		return limit.Progress.Last() + limit.SinceProgress
 	case limit.Total > 0 && (d.moved || limit.Wait == 0):
 		if d.until == 0 {
 			d.until = now + limit.Total
