@@ -68,7 +68,7 @@ func (c *connection) serveHTTP() {
 			return
 		}
 	}
-	front := http2.NewServerConn(l, c.conn, peer, l.log)
+	front := http2.NewServerConn(l, c.conn, peer)
 	c.setFront(front)
 	front.Serve()
 	c.conn.Close()

@@ -15,14 +15,24 @@ import (
 	"github.com/sluice/sluice/test/internal/wire"
 )
 
-// assertFields compares exactly where both legs are HTTP/1.1. An HTTP/2 leg
-// keeps only the order within each name.
+// assertFields compares exactly where both legs are HTTP/1.1. An HTTP/2 client has no
+// capitals in names, and an HTTP/2 upstream keeps only the order within each name.
 func assertFields(t *testing.T, p *harness.Pair, want, got wire.Fields) {
 	t.Helper()
-	if p.ClientProtocol.HTTP2() || p.UpstreamProtocol.HTTP2() {
+	if p.UpstreamProtocol.HTTP2() {
 		want, got = want.Normal(), got.Normal()
+	} else if p.ClientProtocol.HTTP2() {
+		want, got = lowerNames(want), lowerNames(got)
 	}
 	assert.Equal(t, want, got)
+}
+
+func lowerNames(fields wire.Fields) (lowered wire.Fields) {
+	for _, field := range fields {
+		name, value, _ := strings.Cut(field, ":")
+		lowered = append(lowered, strings.ToLower(name)+":"+value)
+	}
+	return lowered
 }
 
 func scheme(protocol wire.Protocol) string {

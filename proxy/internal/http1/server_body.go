@@ -74,7 +74,7 @@ func (b *requestBody) Next() ([]byte, error) {
 // discard reads what nobody wanted, and reports whether the body ended cleanly.
 func (b *requestBody) discard() bool {
 	if b.body.err == nil {
-		b.conn.LimitReads(wire.Limit{Total: lingerTotal})
+		b.conn.LimitReads(wire.Limit{Total: wire.LingerTotal})
 	}
 	for b.body.err == nil {
 		_, _ = b.body.Next() // the error stays in b.body.err

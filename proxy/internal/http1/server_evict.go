@@ -8,9 +8,6 @@ import (
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
-// dripRate is the bytes a second below which an upload dawdles.
-const dripRate = 1 << 10
-
 // Lull says what the connection waits for. Any goroutine may call it.
 func (c *ServerConn) Lull() wire.Lull {
 	c.watch.mu.Lock()
@@ -54,7 +51,7 @@ func (c *ServerConn) dawdles(ex *exchange.Exchange) bool {
 	if age < patience {
 		return false
 	}
-	if next := c.body.awaited.Load(); next > 0 && float64(next) < dripRate*age.Seconds() {
+	if next := c.body.awaited.Load(); next > 0 && wire.Drips(next, age) {
 		return true
 	}
 	return monotonic.Now()-ex.Progress.Last() > patience && c.conn.Backlogged()

@@ -3,19 +3,13 @@ package http1
 import (
 	"cmp"
 	"net/http"
-	"time"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
-const (
-	// maxDiscard is the largest unwanted request body that is read to keep its connection.
-	maxDiscard = 256 << 10
-	// lingerWait and lingerTotal bound how long unwanted bytes are read.
-	lingerWait  = time.Second
-	lingerTotal = 5 * time.Second
-)
+// maxDiscard is the largest unwanted request body that is read to keep its connection.
+const maxDiscard = 256 << 10
 
 // reply sends the response, and reports whether both directions ended cleanly.
 func (c *ServerConn) reply(ex *exchange.Exchange) bool {
@@ -85,18 +79,10 @@ func (c *ServerConn) abort(f framing) {
 	}
 }
 
-// linger reads on before a close. Closing with bytes unread would reset the
-// connection, and could destroy the reply on its way (RFC 9112 §9.6).
+// linger is skipped for a client that has asked to close, and has sent no more.
 func (c *ServerConn) linger(ex *exchange.Exchange) {
-	askedToClose := !c.hop.keepAlive && ex.Failure == nil && c.body.ended.Load() && c.conn.Drained()
-	if askedToClose || c.conn.CloseWrite() != nil {
-		return
-	}
-	c.conn.LimitReads(wire.Limit{Wait: lingerWait})
-	for start := time.Now(); time.Since(start) < lingerTotal; {
-		if _, err := c.conn.Receive(); err != nil {
-			return
-		}
+	if c.hop.keepAlive || ex.Failure != nil || !c.body.ended.Load() || !c.conn.Drained() {
+		c.conn.Linger()
 	}
 }
 

@@ -6,22 +6,20 @@ import (
 	"github.com/sluice/sluice/internal/monotonic"
 )
 
-// allowance bounds what a client may do that serves no request. Time and useful work earn it back.
+// allowance bounds what a client may do that serves no request. Useful work
+// earns it back as well as time, which a rate limiter has no way to say.
 type allowance struct {
-	burst, perSecond int
-	spent            int
-	counted          time.Duration // the time that has been credited
+	burst, perSecond int64
+	spent            int64
+	second           time.Duration // the last that has been credited
 }
 
-func (a *allowance) earn(n int) { a.spent = max(0, a.spent-n) }
+func (a *allowance) earn(n int64) { a.spent = max(0, a.spent-n) }
 
 // spend reports whether there was enough.
 func (a *allowance) spend(n int) bool {
-	if a.spent += n; a.spent <= a.burst {
-		return true
-	}
-	seconds := (monotonic.Now() - a.counted) / time.Second
-	a.counted += seconds * time.Second
-	a.earn(int(min(seconds, time.Hour/time.Second)) * a.perSecond)
+	now := monotonic.Now().Truncate(time.Second)
+	a.earn(int64((now-a.second)/time.Second) * a.perSecond)
+	a.second, a.spent = now, a.spent+int64(n)
 	return a.spent <= a.burst
 }

@@ -2,7 +2,6 @@ package http2
 
 import (
 	"errors"
-	"log/slog"
 	"math"
 	"sync"
 	"time"
@@ -40,7 +39,6 @@ type ServerConn struct {
 	server wire.Server
 	conn   *wire.Conn
 	peer   *exchange.Peer
-	log    *slog.Logger
 	// used is touched when the last stream ends, which starts the idle timeout.
 	used       exchange.Progress
 	goroutines sync.WaitGroup
@@ -65,6 +63,9 @@ type ServerConn struct {
 	stage stage
 	// finalID is the last stream that is served, from the stage finishing on.
 	finalID uint32
+	evicted bool
+	// lastUsed is when used was touched for a stream.
+	lastUsed time.Time
 }
 
 // stage is how far a connection is from its end.
@@ -79,8 +80,8 @@ const (
 )
 
 // NewServerConn prepares to serve conn, on which TLS, if any, has been set up.
-func NewServerConn(server wire.Server, conn *wire.Conn, peer *exchange.Peer, log *slog.Logger) *ServerConn {
-	c := &ServerConn{server: server, conn: conn, peer: peer, log: log, open: map[uint32]*stream{}}
+func NewServerConn(server wire.Server, conn *wire.Conn, peer *exchange.Peer) *ServerConn {
+	c := &ServerConn{server: server, conn: conn, peer: peer, open: map[uint32]*stream{}}
 	c.framer = http2.NewFramer(&c.out, bufferedReader{conn})
 	c.framer.SetMaxReadFrameSize(maxFrameSize)
 	c.in.init()
@@ -109,10 +110,10 @@ func (c *ServerConn) finish(err error) {
 	violation, violated := errors.AsType[http2.ConnectionError](err)
 	c.mu.Lock()
 	if violated {
-		c.log.Debug("ending an HTTP/2 connection", "client", c.peer.IP, "error", err)
+		c.peer.Log.Debug("ending an HTTP/2 connection", "client", c.peer.IP, "error", err)
 		c.goAway(http2.ErrCode(violation))
 	}
-	orderly := c.stage == ended && !violated
+	orderly := c.stage == ended && !violated && !c.evicted
 	c.stage = ended
 	c.cancelStreams()
 	c.flush()

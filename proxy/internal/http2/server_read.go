@@ -209,7 +209,7 @@ func (c *ServerConn) reset(id uint32, code http2.ErrCode) {
 // the open streams finish, and the client has to pay for a new connection.
 func (c *ServerConn) wasted() error {
 	if !c.in.resets.spend(1) && c.stage < finishing {
-		c.log.Debug("ending an HTTP/2 connection that resets too many streams", "client", c.peer.IP)
+		c.peer.Log.Debug("ending an HTTP/2 connection that resets too many streams", "client", c.peer.IP)
 		c.goAway(http2.ErrCodeEnhanceYourCalm)
 	}
 	return nil

@@ -68,7 +68,7 @@ func (s *stream) queueFields(status int, header *exchange.Header, length int64, 
 	c := s.conn
 	for since := time.Duration(0); s.err == nil && len(c.out.pending) > roomForHeads; {
 		c.out.headsWait = true
-		if c.flush(); !s.wait(&since) {
+		if c.flush(); !s.wait(&since, &s.blocked) {
 			s.err = os.ErrDeadlineExceeded
 		}
 	}
@@ -106,7 +106,7 @@ func (s *stream) awaitTurn() (err error) {
 			break
 		}
 		s.setQueued(s.window > 0)
-		if c.flush(); s.err == nil && !s.wait(&since) {
+		if c.flush(); s.err == nil && !s.wait(&since, &s.blocked) {
 			s.err = os.ErrDeadlineExceeded
 		}
 	}

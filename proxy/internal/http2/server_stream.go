@@ -41,6 +41,7 @@ type request struct {
 
 	window    int64 // for sending
 	queued    bool  // for a turn to send
+	blocked   bool  // waiting to send
 	expecting bool  // the client waits for a 100 that it has not got
 	replying  bool  // the final head has been queued
 	replied   bool  // and so has the end of the stream
@@ -93,7 +94,7 @@ func (s *stream) work() {
 }
 
 func (s *stream) serve(ex *exchange.Exchange, refusal *exchange.Error) {
-	defer wire.Recover(s.conn.log)
+	defer wire.Recover(s.conn.peer.Log)
 	defer func() {
 		s.StopUpload()
 		ex.Release()
@@ -148,11 +149,13 @@ func (s *stream) end() {
 	if s.upload.size > defaultWindow {
 		c.in.bulkUploads--
 	}
+	s.setQueued(false)
 	if s.replied && s.refusal == nil {
 		c.in.resets.earn(1)
 	}
 	s.request = request{}
 	if c.working--; c.working == 0 {
+		c.lastUsed = time.Now()
 		c.used.Touch()
 		c.endIfFinished()
 	}
@@ -232,9 +235,9 @@ func (s *stream) awaitsContinue() bool {
 	return s.expecting && s.upload.received == 0
 }
 
-// wait sleeps until something changes. It reports false, at once, if the
-// exchange has made no progress for its idle timeout since the wait began.
-func (s *stream) wait(since *time.Duration) bool {
+// wait sleeps until something changes, with waiting set. It reports false, at once,
+// if the exchange has made no progress for its idle timeout since the first call.
+func (s *stream) wait(since *time.Duration, waiting *bool) bool {
 	now := monotonic.Now()
 	*since = cmp.Or(*since, now)
 	due := max(*since, s.ex.Progress.Last()) + s.ex.Timeouts.Idle
@@ -247,7 +250,9 @@ func (s *stream) wait(since *time.Duration) bool {
 		s.alarm = due
 		s.timer.Reset(due - now)
 	}
+	*waiting = true
 	s.changed.Wait()
+	*waiting = false
 	return true
 }
 

@@ -22,6 +22,7 @@ type serverUpload struct {
 	lent               []byte
 	declared, received int64
 	ended, stopped     bool
+	awaited            bool
 	// Of the window's size, the client may send window more, and taken has been read since its last update.
 	size, window, taken int
 }
@@ -41,7 +42,8 @@ func (s *stream) receive(data []byte, length int, last bool) bool {
 		return false
 	}
 	u.window, u.ended = u.window-length, last
-	s.refund(length - len(data))
+	u.taken += length - len(data) // padding
+	s.refund()
 	// Frames are packed, so that tiny ones take no more memory than their bytes.
 	for len(data) > 0 {
 		n := len(u.chunks)
@@ -58,12 +60,12 @@ func (s *stream) receive(data []byte, length int, last bool) bool {
 }
 
 // refund gives back window, once that is worth a frame.
-func (s *stream) refund(n int) {
+func (s *stream) refund() {
 	c, u := s.conn, &s.upload
-	if u.taken += n; u.taken < u.size/4 || u.ended {
+	if u.taken < u.size/4 || u.ended {
 		return
 	}
-	if u.size == defaultWindow && c.in.bulkUploads < maxBulkUploads {
+	if u.size == defaultWindow && u.lent != nil && c.in.bulkUploads < maxBulkUploads {
 		c.in.bulkUploads++
 		u.size, u.taken = bulkWindow, u.taken+bulkWindow-defaultWindow
 	}
@@ -89,7 +91,7 @@ func (s *stream) Next() ([]byte, error) {
 	for since := time.Duration(0); s.err == nil && len(u.chunks) == 0 && !u.ended; {
 		if u.stopped {
 			return nil, exchange.ErrUploadStopped
-		} else if !s.wait(&since) {
+		} else if !s.wait(&since, &u.awaited) {
 			return nil, exchange.ErrUploadStalled
 		}
 	}
@@ -100,7 +102,8 @@ func (s *stream) Next() ([]byte, error) {
 		u.lent = u.chunks[0]
 		u.chunks = slices.Delete(u.chunks, 0, 1)
 		s.ex.Record.Received += int64(len(u.lent))
-		s.refund(len(u.lent))
+		u.taken += len(u.lent)
+		s.refund()
 	}
 	if u.ended && len(u.chunks) == 0 {
 		return u.lent, io.EOF

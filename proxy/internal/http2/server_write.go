@@ -184,11 +184,15 @@ func (c *ServerConn) writePending() {
 	}
 	failed := o.failed
 	c.mu.Unlock()
-	if !failed && c.conn.Send(batch) != nil {
-		failed = true
+	if failed = failed || c.send(batch) != nil; failed {
 		c.conn.Abort() // the reader notices, and ends the streams
 	}
 	wire.PutBuffer(batch)
 	c.mu.Lock()
 	o.failed = failed
+}
+
+func (c *ServerConn) send(batch []byte) (err error) {
+	defer wire.Contain(c.peer.Log, func() { err = wire.ErrPanic })
+	return c.conn.Send(batch)
 }

@@ -26,6 +26,12 @@ const (
 	Idle
 )
 
+// dripRate is the bytes a second below which an upload dawdles.
+const dripRate = 1 << 10
+
+// Drips reports that an upload of that age has brought too little.
+func Drips(received int64, age time.Duration) bool { return float64(received) < dripRate*age.Seconds() }
+
 // Backlogged reports that the peer has yet to take bytes that were written. Any goroutine may call it.
 func (c *Conn) Backlogged() (backlogged bool) {
 	if _, ok := c.socket.Conn.(*net.TCPConn); ok {
