@@ -185,7 +185,11 @@ func (x markedExchange) request(ctx context.Context, url, host string) *http.Req
 	r.Host, r.Header, r.ContentLength = host, x.fields("request"), int64(x.up)
 	r.Header.Set("Accept-Encoding", x.accept)
 	if x.chunkedUp {
-		r.ContentLength, r.Trailer = -1, x.fields("request-trailer")
+		r.ContentLength = -1
+	}
+	// The origin, on net/http, ends a whole HTTP/2 connection if trailers cross its early reply.
+	if x.chunkedUp && x.twist != earlyReply {
+		r.Trailer = x.fields("request-trailer")
 	}
 	return r
 }
