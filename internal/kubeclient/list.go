@@ -95,9 +95,13 @@ func readProtobufList(in *bufio.Reader, metadata *metav1.ListMeta, add addItem) 
 		}
 		return nil
 	}
+	payloads := 0
 	err := eachField(in, func(number uint64, content io.Reader) error {
 		if number != payloadField {
 			return nil
+		}
+		if payloads++; payloads > 1 { // the last would count, but the items of the first are already kept
+			return errors.New("the reply holds two lists")
 		}
 		return eachField(bufio.NewReader(content), readPart)
 	})
