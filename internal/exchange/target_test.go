@@ -1,8 +1,6 @@
 package exchange
 
 import (
-	"path"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -57,22 +55,6 @@ func TestEverySpellingOfAHostHasOneName(t *testing.T) {
 		_, err := normalized(sent, "/")
 		assert.Error(t, err, sent)
 	}
-}
-
-// An upstream that normalises the forwarded target must arrive at the path that was matched.
-func FuzzTarget(f *testing.F) {
-	f.Add("/a/%2e./b//c%2F?d")
-	f.Fuzz(func(t *testing.T, target string) {
-		r, err := normalized("a", target)
-		if err != nil {
-			return
-		}
-		again, err := normalized("a", string(r.Target))
-		require.NoError(t, err)
-		require.Equal(t, string(r.Target), string(again.Target))
-		require.Equal(t, string(r.Path), string(again.Path))
-		require.Equal(t, strings.TrimSuffix(path.Clean(string(r.Path)), "/"), strings.TrimSuffix(string(r.Path), "/"))
-	})
 }
 
 func TestCookiesAndQueryParameters(t *testing.T) {

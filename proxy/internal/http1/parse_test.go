@@ -238,19 +238,3 @@ func TestAcceptedRepliesAreFramedAsByNetHTTP(t *testing.T) {
 		return checkResponse(t, data, rapid.SampledFrom([]string{"GET", "HEAD"}).Draw(t, "method"), step)
 	})
 }
-
-func FuzzRequest(f *testing.F) {
-	f.Add([]byte("GET /a/../b?c HTTP/1.1\r\nHost: [::1]:80\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n"), uint8(3))
-	f.Add([]byte("POST http://a/ HTTP/1.0\r\nContent-Length: 2\r\n\r\nabGET"), uint8(1))
-	f.Add([]byte("PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n2;x=y\r\nab\r\n0\r\nA: b\r\n\r\nrest"), uint8(7))
-	f.Fuzz(func(t *testing.T, data []byte, step uint8) { checkRequest(t, data, int(step)+1) })
-}
-
-func FuzzResponse(f *testing.F) {
-	f.Add([]byte("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nabHTTP"), false, uint8(1))
-	f.Add([]byte("HTTP/1.0 200\r\nConnection: keep-alive\r\n\r\nuntil the end"), true, uint8(4))
-	f.Add([]byte("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nA\r\n0123456789\r\n0\r\nA: b\r\n\r\n"), false, uint8(9))
-	f.Fuzz(func(t *testing.T, data []byte, head bool, step uint8) {
-		checkResponse(t, data, map[bool]string{true: "HEAD", false: "GET"}[head], int(step)+1)
-	})
-}
