@@ -32,8 +32,10 @@ var gauges = [...]struct {
 }
 
 const (
-	growth    = 1.2
-	restSlack = 4
+	growth = 1.2
+	// restSlack is the pipes that stay pooled, two descriptors for each direction
+	// of the two plain tunnels, and the connections to the admin listener.
+	restSlack = 2*2*2 + 2
 	// shortestTrend is the shortest run whose first quarter is enough to warm up.
 	shortestTrend = 30 * time.Second
 )
@@ -105,5 +107,5 @@ func TestGrowthAndLeftoversAreFaults(t *testing.T) {
 	}
 	assert.Empty(t, judgeUsage(io.Discard, time.Minute, usage{}, flat, usage{}))
 	assert.Len(t, judgeUsage(io.Discard, time.Minute, usage{}, growing, usage{}), len(gauges))
-	assert.Len(t, judgeUsage(io.Discard, time.Second, usage{}, flat, usage{10, 10, 10, 10}), 2)
+	assert.Len(t, judgeUsage(io.Discard, time.Second, usage{}, flat, usage{20, 20, 20, 20}), 2)
 }
