@@ -74,9 +74,6 @@ func (b *body) Next() (piece []byte, _ error) {
 }
 
 func (b *body) fill() error {
-	if b.state == inData && b.left > wire.SmallBuffer {
-		b.src.ExpectBulk()
-	}
 	switch err := b.src.Fill(); {
 	case errors.Is(err, io.EOF) && b.framing != byClose:
 		return io.ErrUnexpectedEOF

@@ -35,7 +35,6 @@ type source interface {
 	Buffered() []byte
 	Take(n int) []byte
 	Fill() error
-	ExpectBulk()
 }
 
 // headScanner finds the empty line that ends a head or a trailer section. It

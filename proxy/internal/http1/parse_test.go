@@ -27,7 +27,6 @@ type memorySource struct {
 }
 
 func (s *memorySource) Buffered() []byte { return s.data[s.taken:s.arrived] }
-func (s *memorySource) ExpectBulk()      {}
 
 func (s *memorySource) Take(n int) []byte {
 	s.taken += n

@@ -3,6 +3,7 @@ package http1
 import (
 	"errors"
 	"io"
+	"math"
 	"strconv"
 
 	"github.com/sluice/sluice/internal/exchange"
@@ -42,10 +43,33 @@ func (s *sender) queueAll() {
 		if s.message.Body.Ready() {
 			s.step()
 		} else if s.flush(); s.active() {
-			s.step()
+			if !s.splice() {
+				s.step()
+			}
 			s.progress.Touch()
 		}
 	}
+}
+
+// minSplice is the least that is worth the second system call of a splice.
+const minSplice = 32 << 10
+
+// splice moves a part of an upstream's body that no block has touched, and reports whether it could.
+func (s *sender) splice() bool {
+	b, untouched := s.message.Body.(*body)
+	if !untouched || b.framing != byLength || s.framing != byLength || b.left < minSplice || s.sent+b.left != s.message.Length {
+		return false
+	}
+	var n int
+	n, b.err, s.writeErr = b.src.(*wire.Conn).Splice(s.conn, int(min(b.left, math.MaxInt32)))
+	s.sent, b.left = s.sent+int64(n), b.left-int64(n)
+	switch {
+	case errors.Is(b.err, io.EOF):
+		b.err = io.ErrUnexpectedEOF
+	case b.left == 0:
+		b.err = io.EOF
+	}
+	return n > 0 || b.err != nil // the next step reports how the body has ended
 }
 
 func (s *sender) flush() {

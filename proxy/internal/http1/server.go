@@ -79,7 +79,6 @@ func (c *ServerConn) Cancel() { c.watch.cancel() }
 
 // await waits for the first byte of a request, and reports whether one came.
 func (c *ServerConn) await(first bool) bool {
-	c.conn.Shrink()
 	c.state.Store(waiting) // before Draining, so that either this or CloseIfIdle sees the other
 	head, idle := c.server.Timeouts()
 	switch {
@@ -131,6 +130,7 @@ func (c *ServerConn) serveRequest() bool {
 		c.refuse(ex, err)
 		return false
 	}
+	c.conn.Shrink() // the head has been copied
 	c.body.open(c.conn, c.hop.framing, ex)
 	c.expecting = ex.Request.Body != nil && ex.Request.Header.HasKind(exchange.Expect) && ex.Request.Header.HasElement("Expect", "100-continue")
 	c.watch.start(ex)

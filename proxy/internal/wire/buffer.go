@@ -7,7 +7,7 @@ import (
 	"github.com/sluice/sluice/internal/poison"
 )
 
-// Buffer sizes: a connection waits with a small one, and moves bulk through a large one.
+// Buffer sizes: bytes pass through a large one, and a few that must wait are kept in a small one.
 const (
 	SmallBuffer = 4 << 10
 	LargeBuffer = exchange.MaxHeadSize

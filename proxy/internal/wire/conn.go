@@ -20,7 +20,6 @@ type Conn struct {
 
 	in    []byte // in[taken:] is unread
 	taken int
-	bulk  bool // the last read was large, so the next may be
 
 	ahead    [1]byte // what Peek took, which comes after in
 	hasAhead bool

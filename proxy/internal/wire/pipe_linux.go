@@ -16,15 +16,25 @@ type pipe struct{ fds [2]int }
 // few descriptors behind without waiting for the garbage collector.
 var pipes = make(chan *pipe, 16)
 
-// getPipe returns nil if the descriptors have run out.
+// openPipes has a place for each pipe. A slow reader holds one for long, so without
+// a bound they would take descriptors from connections, and more memory than copying does.
+var openPipes = make(chan struct{}, 32)
+
+// getPipe returns nil if there are enough already, or the descriptors have run out.
 func getPipe() *pipe {
 	select {
 	case p := <-pipes:
 		return p
 	default:
 	}
+	select {
+	case openPipes <- struct{}{}:
+	default:
+		return nil
+	}
 	p := new(pipe)
 	if unix.Pipe2(p.fds[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
+		<-openPipes
 		return nil
 	}
 	_, _ = unix.FcntlInt(uintptr(p.fds[0]), unix.F_SETPIPE_SZ, pipeSize) // a smaller one works too
@@ -42,10 +52,11 @@ func (p *pipe) release(empty bool) {
 	}
 	_ = unix.Close(p.fds[0])
 	_ = unix.Close(p.fds[1])
+	<-openPipes
 }
 
-func (p *pipe) fill(socket uintptr) (int, syscall.Errno) {
-	return splice(socket, uintptr(p.fds[1]), pipeSize)
+func (p *pipe) fill(socket uintptr, limit int) (int, syscall.Errno) {
+	return splice(socket, uintptr(p.fds[1]), min(limit, pipeSize))
 }
 
 func (p *pipe) drain(socket uintptr, n int) (int, syscall.Errno) {

@@ -14,28 +14,43 @@ func (c *Conn) Take(n int) []byte {
 	return c.in[c.taken-n : c.taken : c.taken]
 }
 
-// ExpectBulk says that much is about to arrive, which saves a small first read.
-func (c *Conn) ExpectBulk() { c.bulk = true }
-
-// Fill waits for at least one more byte.
+// Fill waits for at least one more byte. It takes a large buffer only once they are there,
+// so a connection that waits holds none, and the few in use stay in the processor's cache.
 func (c *Conn) Fill() error {
+	c.Shrink()
 	unread := len(c.Buffered())
-	switch {
-	case unread == LargeBuffer:
+	if unread == LargeBuffer {
 		return ErrBufferFull
-	case c.bulk || unread >= SmallBuffer:
-		c.moveTo(LargeBuffer)
-	default:
-		c.moveTo(SmallBuffer)
 	}
-	if c.hasAhead {
-		c.in, c.hasAhead = append(c.in, c.ahead[0]), false
-		return nil
+	if c.tls == nil && !c.hasAhead && len(c.socket.unread) == 0 && cap(c.in) < LargeBuffer {
+		fresh, err := c.socket.readFresh(unread)
+		if err == nil {
+			copy(fresh, c.Buffered())
+			PutBuffer(c.in)
+			c.in, c.taken = fresh, 0
+		}
+		return err
 	}
-	n, err := c.stream.Read(c.in[unread:cap(c.in)])
-	c.in = c.in[:unread+n]
-	c.bulk = len(c.in) >= SmallBuffer
-	if n > 0 {
+	if c.tls != nil {
+		if err := c.Peek(); err != nil {
+			return err
+		}
+	}
+	c.moveTo(LargeBuffer)
+	if !c.hasAhead {
+		return c.readMore()
+	}
+	c.in, c.hasAhead = append(c.in, c.ahead[0]), false
+	c.socket.dry = true
+	for len(c.in) < LargeBuffer && c.readMore() == nil { //nolint:revive // it takes what TLS has received
+	}
+	c.socket.dry = false
+	return nil
+}
+
+func (c *Conn) readMore() error {
+	n, err := c.stream.Read(c.in[len(c.in):cap(c.in)])
+	if c.in = c.in[:len(c.in)+n]; n > 0 {
 		return nil // an error that came with bytes comes again
 	}
 	return err
@@ -53,10 +68,14 @@ func (c *Conn) moveTo(size int) {
 	c.taken = 0
 }
 
-// Shrink gives a large buffer back at the end of a message.
+// Shrink gives back the buffer, or a large one for a small one, if the unread bytes allow.
 func (c *Conn) Shrink() {
-	c.bulk = false
-	if cap(c.in) == LargeBuffer && len(c.Buffered()) < SmallBuffer {
+	switch unread := len(c.Buffered()); {
+	case c.in == nil:
+	case unread == 0:
+		PutBuffer(c.in)
+		c.in, c.taken = nil, 0
+	case unread <= SmallBuffer && cap(c.in) == LargeBuffer:
 		c.moveTo(SmallBuffer)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"math"
 
 	"github.com/sluice/sluice/internal/exchange"
 )
@@ -72,40 +73,14 @@ func forward(dst, src exchange.Tunnel, moved func(n int)) error {
 func step(dst, src exchange.Tunnel, bulk bool) (int, error) {
 	from, _ := src.(*Conn)
 	to, _ := dst.(*Conn)
-	if bulk && from.isBare() && to != nil && to.tls == nil {
-		if n, err := from.spliceTo(to); !errors.Is(err, errNoPipe) {
-			return n, err
+	if bulk && from != nil && to != nil {
+		if n, readErr, writeErr := from.Splice(to, math.MaxInt32); n > 0 || readErr != nil {
+			return n, cmp.Or(readErr, writeErr)
 		}
-		from.ExpectBulk()
 	}
 	piece, err := src.Receive()
 	if err != nil {
 		return 0, err
 	}
 	return len(piece), dst.Send(piece)
-}
-
-// isBare reports that the next bytes to read are the socket's own.
-func (c *Conn) isBare() bool {
-	return c != nil && c.tls == nil && len(c.socket.unread) == 0 && c.Drained()
-}
-
-// errNoPipe means that splicing is not possible now, and that nothing was moved.
-var errNoPipe = errors.New("no pipe is to be had")
-
-// spliceTo waits for bytes, and moves them to dst within the kernel.
-func (c *Conn) spliceTo(dst *Conn) (int, error) {
-	c.Shrink()
-	in, out := &c.socket.in, &dst.socket.out
-	in.splicing = true
-	n, err := c.socket.read(nil)
-	in.splicing = false
-	if err != nil {
-		return 0, err
-	}
-	out.pipe, in.pipe = in.pipe, nil
-	_, err = dst.socket.write(nil, n)
-	out.pipe.release(err == nil)
-	out.pipe = nil
-	return n, err
 }

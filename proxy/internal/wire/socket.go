@@ -70,6 +70,10 @@ type socket struct {
 	// While recording, what is read is kept; while muted, what is written is dropped. See [Divert].
 	recording, muted bool
 	recorded         []byte
+
+	// expected is how many more bytes TLS is sure to write at once. Until then its records are gathered.
+	expected atomic.Int64
+	gathered []byte
 }
 
 // direction is the state of the one read or write that may be under way.
@@ -89,6 +93,8 @@ type direction struct {
 	buf     []byte
 	size, n int
 	err     error
+	// While fresh, buf is taken from the pool for each attempt, which reads to its byte number size.
+	fresh bool
 	// While splicing, a pipe stands in for buf.
 	splicing bool
 	pipe     *pipe
@@ -128,7 +134,7 @@ func (s *socket) Read(p []byte) (n int, err error) {
 	case s.dry:
 		return 0, os.ErrDeadlineExceeded
 	default:
-		n, err = s.read(p)
+		n, err = s.read(p, len(p))
 	}
 	if s.recording {
 		s.recorded = append(s.recorded, p[:n]...)
@@ -145,11 +151,54 @@ func (s *socket) Write(p []byte) (int, error) {
 	case s.recording: // the handshake has been answered, so it can no longer be diverted
 		s.recording, s.recorded = false, nil
 	}
+	if s.expected.Load() > 0 {
+		return len(p), s.gather(p)
+	}
 	return s.write(p, len(p))
 }
 
-func (s *socket) read(p []byte) (int, error) {
-	s.in.begin(p, len(p))
+// gather saves the system call that crypto/tls would make for each record. Its lock is held.
+func (s *socket) gather(record []byte) error {
+	if len(s.gathered)+len(record) > LargeBuffer {
+		if err := s.writeGathered(); err != nil {
+			return err
+		}
+	}
+	last := s.expected.Add(-int64(len(record))) <= 0
+	if s.gathered == nil {
+		if last {
+			_, err := s.write(record, len(record))
+			return err
+		}
+		s.gathered = GetBuffer(LargeBuffer)
+	}
+	if s.gathered = append(s.gathered, record...); last {
+		return s.writeGathered()
+	}
+	return nil
+}
+
+func (s *socket) writeGathered() error {
+	_, err := s.write(s.gathered, len(s.gathered))
+	PutBuffer(s.gathered)
+	s.gathered = nil
+	return err
+}
+
+// readFresh returns a large buffer whose bytes after the first skip have just arrived.
+func (s *socket) readFresh(skip int) ([]byte, error) {
+	d := &s.in
+	d.begin(nil, skip)
+	for d.fresh = true; d.onlyAlarm(s.raw.Read(d.try)); { //nolint:revive // the condition reads
+	}
+	fresh := d.buf
+	d.fresh = false
+	_, err := d.end()
+	return fresh, err
+}
+
+func (s *socket) read(p []byte, size int) (int, error) {
+	s.in.begin(p, size)
 	for {
 		if err := s.raw.Read(s.in.try); !s.in.onlyAlarm(err) {
 			return s.in.end()
@@ -193,10 +242,19 @@ func (d *direction) onlyAlarm(err error) bool {
 }
 
 func (d *direction) receive(fd uintptr) (int, syscall.Errno) {
-	if d.pipe == nil {
+	if d.fresh {
+		buf := GetBuffer(LargeBuffer)
+		n, errno := receive(fd, buf[d.size:LargeBuffer])
+		if errno != 0 || n == 0 {
+			PutBuffer(buf)
+		} else {
+			d.buf = buf[:d.size+n]
+		}
+		return n, errno
+	} else if d.pipe == nil {
 		return receive(fd, d.buf)
 	}
-	n, errno := d.pipe.fill(fd)
+	n, errno := d.pipe.fill(fd, d.size)
 	if errno != 0 || n == 0 {
 		d.pipe.release(true)
 		d.pipe = nil

@@ -45,6 +45,9 @@ func (c *Conn) Send(p []byte) error {
 	if len(p) == 0 {
 		return nil
 	}
+	if c.tls != nil {
+		c.socket.expected.Store(int64(len(p)))
+	}
 	_, err := c.stream.Write(p)
 	return err
 }
