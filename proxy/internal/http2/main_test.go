@@ -119,7 +119,7 @@ func accept(t testing.TB, server *testServer) *peer {
 		case <-time.After(patience):
 			require.Fail(t, "the server outlives its client")
 		}
-		assert.Zero(t, p.conn.working+len(p.conn.open)+len(p.conn.out.turns)+p.conn.in.bulkUploads, "something is still held")
+		assert.Zero(t, p.conn.working+len(p.conn.open)+len(p.conn.out.turns)+p.conn.in.bulkStreams, "something is still held")
 		assert.Equal(t, server.mayPanic, strings.Contains(log.String(), "panic"), log.String())
 	})
 	return p

@@ -53,6 +53,6 @@ func (c *ServerConn) lull() wire.Lull {
 // dawdles spares a quiet upload that has a reply, as the two sides of a gRPC stream take turns.
 func (s *stream) dawdles(patience time.Duration) bool {
 	age := time.Since(s.ex.Start)
-	drips := s.upload.awaited && !s.replying && wire.Drips(s.upload.received, age)
+	drips := s.in.awaited && s.status == 0 && wire.Drips(s.in.received, age)
 	return age >= patience && (drips || s.blocked && monotonic.Now()-s.ex.Progress.Last() > patience)
 }

@@ -21,7 +21,8 @@ import (
 
 func TestNetHTTPGetsItsBodiesBackOverOneConnection(t *testing.T) {
 	p := accept(t, serverOf(byPath))
-	transport := &http.Transport{Protocols: onlyHTTP2(), DialContext: func(context.Context, string, string) (net.Conn, error) { return p.socket, nil }}
+	transport := &http.Transport{Protocols: new(http.Protocols), DialContext: func(context.Context, string, string) (net.Conn, error) { return p.socket, nil }}
+	transport.Protocols.SetUnencryptedHTTP2(true)
 	client, err := transport.NewClientConn(t.Context(), "http", "app.test:80")
 	require.NoError(t, err)
 	defer client.Close()

@@ -140,27 +140,3 @@ func (c *Conn) HungUp() (closed bool) {
 	_ = c.socket.raw.Control(func(fd uintptr) { closed = hungUp(fd) }) // whoever closed the socket knows already
 	return closed
 }
-
-// Detach returns an ordinary connection that starts with the unread bytes.
-// Of c's own methods, only Abort may be called afterwards.
-func (c *Conn) Detach() net.Conn {
-	unread := append([]byte(nil), c.Buffered()...)
-	c.recycle()
-	c.socket.detached = true
-	_ = c.socket.SetDeadline(time.Time{}) // fails only once closed
-	return &detached{Conn: c.stream, unread: unread}
-}
-
-type detached struct {
-	net.Conn
-	unread []byte
-}
-
-func (d *detached) Read(p []byte) (int, error) {
-	if len(d.unread) == 0 {
-		return d.Conn.Read(p)
-	}
-	n := copy(p, d.unread)
-	d.unread = d.unread[n:]
-	return n, nil
-}

@@ -57,8 +57,6 @@ type socket struct {
 	net.Conn
 	raw     syscall.RawConn
 	in, out direction
-	// detached hands timeouts back to the net.Conn's own deadlines.
-	detached bool
 	// dry makes reads fail without a system call, to see what TLS has buffered.
 	dry bool
 
@@ -129,8 +127,6 @@ func (s *socket) Read(p []byte) (n int, err error) {
 		if s.unread = s.unread[n:]; len(s.unread) == 0 {
 			s.unread = nil
 		}
-	case s.detached:
-		return s.Conn.Read(p)
 	case s.dry:
 		return 0, os.ErrDeadlineExceeded
 	default:
@@ -144,8 +140,6 @@ func (s *socket) Read(p []byte) (n int, err error) {
 
 func (s *socket) Write(p []byte) (int, error) {
 	switch {
-	case s.detached:
-		return s.Conn.Write(p)
 	case s.muted:
 		return len(p), nil
 	case s.recording: // the handshake has been answered, so it can no longer be diverted

@@ -22,12 +22,19 @@ const (
 
 	// smallIncrement is a window update that is not worth its frame.
 	smallIncrement = 1024
-	maxDropped     = 4 * maxStreams
 )
+
+// errMalformed ends a stream on which the peer has broken the protocol.
+var errMalformed = errors.New("the message breaks the rules of HTTP/2, or a limit")
+
+// resetError ends a stream that the peer has reset.
+type resetError http2.ErrCode
+
+func (e resetError) Error() string { return "the stream was reset with " + http2.ErrCode(e).String() }
 
 // input is the state of reading.
 type input struct {
-	greeted bool // the client's first SETTINGS have come
+	greeted bool // the peer's first SETTINGS have come
 	// awaitingHead says which of the two timeouts is in force.
 	awaitingHead bool
 	block        headerBlock
@@ -37,14 +44,14 @@ type input struct {
 	// unrefunded counts against the connection's window. That is refunded on arrival, so
 	// that one stream cannot stall another: the streams' own windows bound the memory.
 	unrefunded  int
-	bulkUploads int
-	// chatter is for frames that carry no part of a request, and resets for streams that end without a reply.
-	chatter, resets allowance
+	bulkStreams int
+	// chatter is for frames that carry no part of a message.
+	chatter allowance
 }
 
 func (in *input) init() {
 	in.decoder = hpack.NewDecoder(headerTableSize, in.fields.add)
-	in.chatter, in.resets = allowance{burst: 2000, perSecond: 100}, allowance{burst: 500, perSecond: 50}
+	in.chatter = allowance{burst: 2000, perSecond: 100}
 }
 
 // bufferedReader gives the framer a frame that has arrived whole.
@@ -52,13 +59,7 @@ type bufferedReader struct{ conn *wire.Conn }
 
 func (r bufferedReader) Read(p []byte) (int, error) { return copy(p, r.conn.Take(len(p))), nil }
 
-func (c *ServerConn) readFrames() error {
-	if err := c.fill(len(http2.ClientPreface), true); err != nil {
-		return err
-	}
-	if string(c.conn.Take(len(http2.ClientPreface))) != http2.ClientPreface {
-		return errProtocol
-	}
+func (c *link) readFrames() error {
 	for {
 		need, inHead, err := c.takeFrames()
 		if err == nil {
@@ -71,8 +72,8 @@ func (c *ServerConn) readFrames() error {
 }
 
 // fill waits until n bytes are buffered. The head timeout covers the preface, and each header block.
-func (c *ServerConn) fill(n int, inHead bool) error {
-	if head, idle := c.server.Timeouts(); inHead && !c.in.awaitingHead {
+func (c *link) fill(n int, inHead bool) error {
+	if head, idle := c.side.timeouts(); inHead && !c.in.awaitingHead {
 		c.conn.LimitReads(wire.Limit{Total: head})
 	} else if !inHead {
 		c.conn.LimitReads(wire.Limit{Progress: &c.used, SinceProgress: idle})
@@ -93,16 +94,16 @@ func (c *ServerConn) fill(n int, inHead bool) error {
 	return nil
 }
 
-func (c *ServerConn) expire() {
+func (c *link) expire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.used.Touch(); c.working == 0 {
-		c.goAway(http2.ErrCodeNo)
+		c.side.goAway(http2.ErrCodeNo)
 	}
 }
 
 // takeFrames handles those that are buffered, and says how many bytes the next needs.
-func (c *ServerConn) takeFrames() (need int, inHead bool, _ error) {
+func (c *link) takeFrames() (need int, inHead bool, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.stage != ended {
@@ -129,7 +130,7 @@ func (c *ServerConn) takeFrames() (need int, inHead bool, _ error) {
 	return 0, false, wire.ErrInterrupted
 }
 
-func (c *ServerConn) takeFrame() error {
+func (c *link) takeFrame() error {
 	header, err := c.framer.ReadFrameHeader()
 	if err != nil || !c.in.greeted && header.Type != http2.FrameSettings {
 		return errProtocol
@@ -154,13 +155,13 @@ func (c *ServerConn) takeFrame() error {
 	case *http2.WindowUpdateFrame:
 		return c.onWindowUpdate(f)
 	case *http2.RSTStreamFrame:
-		return c.onReset(f.StreamID)
+		return c.onReset(f)
 	case *http2.SettingsFrame:
 		return cmp.Or(c.chat(1+f.NumSettings()), c.onSettings(f))
 	case *http2.PingFrame:
 		c.onPing(f)
 	case *http2.GoAwayFrame:
-		c.goAway(http2.ErrCodeNo)
+		c.side.onGoAway(f)
 	case *http2.PushPromiseFrame:
 		return errProtocol
 	case *http2.PriorityFrame:
@@ -171,78 +172,70 @@ func (c *ServerConn) takeFrame() error {
 	return c.chat(1)
 }
 
-func (c *ServerConn) chat(frames int) error {
+func (c *link) chat(frames int) error {
 	if !c.in.chatter.spend(frames) {
 		return errFlood
 	}
 	return nil
 }
 
-// isIdle reports that the client has not opened the stream, and perhaps never can.
-func (c *ServerConn) isIdle(id uint32) bool { return id > c.lastID || id%2 == 0 }
+// isIdle reports that the stream has not been opened, and perhaps never can be.
+func (c *link) isIdle(id uint32) bool { return id > c.lastID || id%2 == 0 }
 
-// isIgnored reports that the client may not yet know that a stream is over.
-func (c *ServerConn) isIgnored(id uint32) bool {
-	return c.stage >= finishing && id > c.finalID || slices.Contains(c.dropped, id)
+// isIgnored reports that the peer may not yet know that a stream is over.
+func (c *link) isIgnored(id uint32) bool {
+	return id > c.finalID || slices.Contains(c.dropped, id)
 }
 
-// refuse resets a stream for what its client has done.
-func (c *ServerConn) refuse(id uint32, code http2.ErrCode) error {
-	if s := c.open[id]; s != nil {
-		s.abort(errMalformed)
-	} else if c.isIgnored(id) {
+// refuse resets a stream for what the peer has done.
+func (c *link) refuse(id uint32, code http2.ErrCode) error {
+	s := c.open[id]
+	switch {
+	case s != nil:
+		c.side.onBroken(s, errMalformed)
+	case c.isIgnored(id):
 		return c.chat(1)
 	}
 	c.reset(id, code)
-	return c.wasted()
-}
-
-func (c *ServerConn) reset(id uint32, code http2.ErrCode) {
-	if len(c.dropped) == maxDropped {
-		c.dropped = slices.Delete(c.dropped, 0, maxDropped/4)
-	}
-	c.dropped = append(c.dropped, id)
-	_ = c.framer.WriteRSTStream(id, code)
-}
-
-// wasted counts a stream that its client has caused to be reset. Past the allowance,
-// the open streams finish, and the client has to pay for a new connection.
-func (c *ServerConn) wasted() error {
-	if !c.in.resets.spend(1) && c.stage < finishing {
-		c.peer.Log.Debug("ending an HTTP/2 connection that resets too many streams", "client", c.peer.IP)
-		c.goAway(http2.ErrCodeEnhanceYourCalm)
-	}
+	c.side.onWaste()
 	return nil
 }
 
-func (c *ServerConn) onReset(id uint32) error {
-	switch s := c.open[id]; {
+func (c *link) onReset(f *http2.RSTStreamFrame) error {
+	switch s := c.open[f.StreamID]; {
 	case s != nil:
-		s.abort(exchange.ErrClientGone)
-		return c.wasted()
-	case c.isIdle(id):
+		c.side.onBroken(s, resetError(f.ErrCode))
+		c.side.onWaste()
+		return nil
+	case c.isIdle(f.StreamID):
 		return errProtocol
 	}
 	return c.chat(1)
 }
 
-func (c *ServerConn) onPing(f *http2.PingFrame) {
-	if !f.IsAck() {
+func (c *link) onPing(f *http2.PingFrame) {
+	if f.IsAck() {
+		c.side.onPingAck(f.Data)
+	} else {
 		_ = c.framer.WritePing(true, f.Data)
-	} else if c.stage == warned && f.Data == leavingPing() {
-		c.goAway(http2.ErrCodeNo)
 	}
 }
 
-func (c *ServerConn) onSettings(f *http2.SettingsFrame) error {
+func (c *link) onSettings(f *http2.SettingsFrame) error {
 	if f.IsAck() {
 		return nil
 	}
 	before := c.out.streamWindow
+	if !c.in.greeted {
+		c.in.greeted, c.out.maxStreams = true, highestStreamID
+		c.used.Touch()
+	}
 	err := f.ForeachSetting(func(setting http2.Setting) error {
 		switch setting.ID { //nolint:exhaustive // the others ask for nothing that Sluice would do
 		case http2.SettingInitialWindowSize:
 			c.out.streamWindow = int64(setting.Val)
+		case http2.SettingMaxConcurrentStreams:
+			c.out.maxStreams = int(min(setting.Val, highestStreamID))
 		case http2.SettingHeaderTableSize:
 			c.out.encoder.SetMaxDynamicTableSize(setting.Val)
 		}
@@ -257,14 +250,10 @@ func (c *ServerConn) onSettings(f *http2.SettingsFrame) error {
 		}
 		s.changed.Broadcast()
 	}
-	if !c.in.greeted {
-		c.in.greeted = true
-		c.used.Touch()
-	}
 	return c.framer.WriteSettingsAck()
 }
 
-func (c *ServerConn) onWindowUpdate(f *http2.WindowUpdateFrame) error {
+func (c *link) onWindowUpdate(f *http2.WindowUpdateFrame) error {
 	s := c.open[f.StreamID]
 	switch {
 	case f.StreamID == 0:
@@ -286,7 +275,7 @@ func (c *ServerConn) onWindowUpdate(f *http2.WindowUpdateFrame) error {
 	return nil
 }
 
-func (c *ServerConn) onData(header http2.FrameHeader, payload []byte) error {
+func (c *link) onData(header http2.FrameHeader, payload []byte) error {
 	data, id := payload, header.StreamID
 	if header.Flags.Has(http2.FlagDataPadded) {
 		if len(payload) == 0 || int(payload[0]) >= len(payload) {
@@ -305,9 +294,11 @@ func (c *ServerConn) onData(header http2.FrameHeader, payload []byte) error {
 	switch {
 	case s == nil && len(data) > 0 && c.isIgnored(id):
 		return nil
-	case s == nil || s.upload.ended:
+	case s == nil || s.in.ended:
 		return c.refuse(id, http2.ErrCodeStreamClosed)
-	case len(payload) > s.upload.window:
+	case !s.in.begun:
+		return c.refuse(id, http2.ErrCodeProtocol)
+	case len(payload) > s.in.window:
 		return c.refuse(id, http2.ErrCodeFlowControl)
 	case !s.receive(data, len(payload), last):
 		return c.refuse(id, http2.ErrCodeProtocol)
@@ -318,5 +309,5 @@ func (c *ServerConn) onData(header http2.FrameHeader, payload []byte) error {
 	return nil
 }
 
-// chatterPerFrame lets a client answer each frame of a message with two window updates, a ping and a priority.
+// chatterPerFrame lets a peer answer each frame of a message with two window updates, a ping and a priority.
 const chatterPerFrame = 4

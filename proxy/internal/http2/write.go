@@ -16,10 +16,10 @@ import (
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
-// stalledWrite ends a connection whose client has stopped reading altogether.
+// stalledWrite ends a connection whose peer has stopped reading altogether.
 const stalledWrite = time.Minute
 
-// How much may await the writer before a frame of data waits, before a head does, and before the client is given up.
+// How much may await the writer before a frame of data waits, before a head does, and before the peer is given up.
 const (
 	roomForData  = wire.LargeBuffer - maxFrameSize - 512
 	roomForHeads = wire.LargeBuffer
@@ -30,23 +30,26 @@ const (
 type output struct {
 	pending []byte
 	encoder *hpack.Encoder
-	// recent holds the text of the fields at the start of the last head. The next is much like it, and so allocates little.
+	// recent holds the text of the last head's fields, by their places. The next is much like it, and so allocates little.
 	recent []hpack.HeaderField
 
 	// window is the connection's, and streamWindow that which a new stream has.
 	window, streamWindow int64
-	turns                []*stream
-	headsWait            bool
+	maxStreams           int
+	turns, headsWait     []*stream
+	// batches counts the writes that have begun.
+	batches uint64
 
 	// due wakes the writer, if it is running, once flushing is set.
 	due               sync.Cond
 	running, flushing bool
-	failed            bool
+	failed, stopped   bool
 }
 
 func (o *output) init(mu *sync.Mutex) {
 	o.encoder, o.due.L = hpack.NewEncoder(o), mu
 	o.window, o.streamWindow = defaultWindow, defaultWindow
+	o.maxStreams = 100 // until the peer says; RFC 9113 §6.5.2 advises no less
 }
 
 // Write takes what the framer and the encoder make.
@@ -70,6 +73,14 @@ func (o *output) nextTurn() {
 	}
 }
 
+// wake tells those who wait that the buffer is empty.
+func (o *output) wake() {
+	o.nextTurn()
+	for _, s := range o.headsWait {
+		s.changed.Broadcast()
+	}
+}
+
 // addFrame does without the framer, which would copy the payload twice and keep a buffer of its size.
 func (o *output) addFrame(kind http2.FrameType, flags http2.Flags, id uint32, payload []byte) {
 	o.pending = append(appendFrameHeader(o.buffer(), len(payload), kind, flags, id), payload...)
@@ -79,22 +90,13 @@ func appendFrameHeader(b []byte, length int, kind http2.FrameType, flags http2.F
 	return binary.BigEndian.AppendUint32(append(b, byte(length>>16), byte(length>>8), byte(length), byte(kind), byte(flags)), id)
 }
 
-func (o *output) addHeaders(id uint32, status int, header *exchange.Header, length int64, last bool) {
-	start := len(o.pending)
+// beginHeaders returns where the block's frame starts, for endHeaders.
+func (o *output) beginHeaders(id uint32) (start int) {
 	o.addFrame(http2.FrameHeaders, 0, id, nil)
-	var number [20]byte
-	place := maxRecent // trailers would only push the head's out
-	if status != 0 {
-		place = 2
-		o.addField(0, []byte(":status"), strconv.AppendInt(number[:0], int64(status), 10))
-	}
-	for i := range header.Fields {
-		o.addField(place+i, header.Fields[i].Name, header.Fields[i].Value)
-	}
-	if length != exchange.NoLength {
-		o.addField(1, []byte("content-length"), strconv.AppendInt(number[:0], length, 10))
-	}
+	return len(o.pending) - frameHeaderSize
+}
 
+func (o *output) endHeaders(start int, id uint32, last bool) {
 	kind, flags, block := http2.FrameHeaders, http2.Flags(0), o.pending[start+frameHeaderSize:]
 	if last {
 		flags = http2.FlagHeadersEndStream
@@ -112,9 +114,22 @@ func (o *output) addHeaders(id uint32, status int, header *exchange.Header, leng
 
 // The bounds of [output.recent].
 const (
-	maxRecent      = 24
+	trailerPlace   = 24
+	maxRecent      = trailerPlace + 4
 	maxRecentField = 128
 )
+
+func (o *output) addFields(place int, header *exchange.Header) {
+	for i := range header.Fields {
+		o.addField(place+i, header.Fields[i].Name, header.Fields[i].Value)
+	}
+}
+
+func (o *output) addLength(place int, length int64) {
+	if length != exchange.NoLength {
+		o.addField(place, []byte("content-length"), strconv.AppendInt(make([]byte, 0, 20), length, 10))
+	}
+}
 
 func (o *output) addField(place int, name, value []byte) {
 	f := &hpack.HeaderField{}
@@ -125,9 +140,9 @@ func (o *output) addField(place int, name, value []byte) {
 		f = &o.recent[place]
 	}
 	if !exchange.EqualFold(name, f.Name) {
-		// In the table, a secret could be guessed through the size of another origin's replies (RFC 7541 §7.1).
+		// In the table, a secret could be guessed through the size of another party's heads (RFC 7541 §7.1).
 		f.Name = strings.ToLower(string(name))
-		f.Sensitive = f.Name == "set-cookie"
+		f.Sensitive = f.Name == "set-cookie" || f.Name == "cookie" || f.Name == "authorization"
 	}
 	if string(value) != f.Value {
 		f.Value = string(value)
@@ -136,9 +151,9 @@ func (o *output) addField(place int, name, value []byte) {
 }
 
 // flush has the pending frames written soon.
-func (c *ServerConn) flush() {
+func (c *link) flush() {
 	o := &c.out
-	if o.flushing || len(o.pending) == 0 {
+	if o.flushing || o.stopped || len(o.pending) == 0 {
 		return
 	}
 	if o.flushing = true; o.running {
@@ -149,8 +164,8 @@ func (c *ServerConn) flush() {
 	}
 }
 
-// write is the one goroutine that writes to the client.
-func (c *ServerConn) write() {
+// write is the one goroutine that writes to the peer.
+func (c *link) write() {
 	o := &c.out
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -172,16 +187,12 @@ func (c *ServerConn) write() {
 	}
 }
 
-func (c *ServerConn) writePending() {
+func (c *link) writePending() {
 	o := &c.out
 	batch := o.pending
 	o.pending, o.flushing = nil, false
-	if o.nextTurn(); o.headsWait {
-		o.headsWait = false
-		for _, s := range c.open {
-			s.changed.Broadcast()
-		}
-	}
+	o.batches++
+	o.wake()
 	failed := o.failed
 	c.mu.Unlock()
 	if failed = failed || c.send(batch) != nil; failed {
@@ -192,7 +203,7 @@ func (c *ServerConn) writePending() {
 	o.failed = failed
 }
 
-func (c *ServerConn) send(batch []byte) (err error) {
-	defer wire.Contain(c.peer.Log, func() { err = wire.ErrPanic })
+func (c *link) send(batch []byte) (err error) {
+	defer wire.Contain(c.log, func() { err = wire.ErrPanic })
 	return c.conn.Send(batch)
 }
