@@ -33,25 +33,23 @@ type sending struct {
 }
 
 func (s *call) roundTrip(ex *exchange.Exchange) error {
-	ended := false
-	defer func() { // after a panic
-		if !ended {
-			s.Release()
-		}
-	}()
-	err := ex.OnCancel(s)
-	if err == nil {
-		err = s.sendHead()
-	}
-	if err == nil {
-		s.sendBody()
-		err = s.receiveHead()
-	}
-	if ended = true; err != nil {
+	if err := s.converse(ex); err != nil {
 		return s.giveUp(err)
 	}
 	ex.Hold(s)
 	return nil
+}
+
+func (s *call) converse(ex *exchange.Exchange) (err error) {
+	defer wire.Contain(ex.Peer.Log, func() { err = wire.ErrPanic })
+	if err := ex.OnCancel(s); err != nil {
+		return err
+	}
+	if err := s.sendHead(); err != nil {
+		return err
+	}
+	s.sendBody()
+	return s.receiveHead()
 }
 
 func (s *call) sendHead() error {
@@ -162,6 +160,8 @@ func (s *call) giveUp(err error) error {
 		return cause
 	case sending.readErr != nil && !errors.Is(sending.readErr, exchange.ErrUploadStopped):
 		return sending.readErr
+	case errors.Is(err, wire.ErrPanic):
+		return err
 	case errors.Is(err, errUnprocessed):
 		return &wire.UpstreamError{Stage: wire.NotTaken, Stale: true, Err: err}
 	case errors.Is(err, errMalformed), isViolation(err), wasReset && http2.ErrCode(reset) == http2.ErrCodeProtocol:

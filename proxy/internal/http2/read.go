@@ -8,7 +8,6 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
-	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 

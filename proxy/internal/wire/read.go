@@ -42,7 +42,9 @@ func (c *Conn) Fill() error {
 	}
 	c.in, c.hasAhead = append(c.in, c.ahead[0]), false
 	c.socket.dry = true
-	for len(c.in) < LargeBuffer && c.readMore() == nil { //nolint:revive // it takes what TLS has received
+	// This takes the rest of TLS's record, and after a large one those that it has received with it.
+	for more := true; more && len(c.in) < LargeBuffer; {
+		more = c.readMore() == nil && len(c.in) >= SmallBuffer
 	}
 	c.socket.dry = false
 	return nil

@@ -183,8 +183,8 @@ func (s *socket) writeGathered() error {
 func (s *socket) readFresh(skip int) ([]byte, error) {
 	d := &s.in
 	d.begin(nil, skip)
-	for d.fresh = true; d.onlyAlarm(s.raw.Read(d.try)); { //nolint:revive // the condition reads
-	}
+	d.fresh = true
+	s.await()
 	fresh := d.buf
 	d.fresh = false
 	_, err := d.end()
@@ -193,10 +193,13 @@ func (s *socket) readFresh(skip int) ([]byte, error) {
 
 func (s *socket) read(p []byte, size int) (int, error) {
 	s.in.begin(p, size)
-	for {
-		if err := s.raw.Read(s.in.try); !s.in.onlyAlarm(err) {
-			return s.in.end()
-		}
+	s.await()
+	return s.in.end()
+}
+
+func (s *socket) await() {
+	for again := true; again; {
+		again = s.in.onlyAlarm(s.raw.Read(s.in.try))
 	}
 }
 
