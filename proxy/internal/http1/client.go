@@ -43,6 +43,7 @@ func (c *Client) Handle(ex *exchange.Exchange) error {
 			return &wire.UpstreamError{Stage: wire.Unreachable, Err: err}
 		}
 		conn = &clientConn{client: c, conn: dialed}
+		conn.ask = conn.flushRequest
 	}
 	if err := ex.OnCancel(conn.conn); err != nil {
 		_ = ex.OnCancel(nil)
@@ -73,6 +74,7 @@ type clientConn struct {
 	client    *Client
 	conn      *wire.Conn
 	idleSince time.Duration // zero until its first request has ended
+	ask       func() bool   // flushRequest, made once
 	suspect   bool          // its last reply declared a body that must not be sent
 
 	// These belong to the current request.
@@ -94,6 +96,11 @@ func (c *clientConn) send() {
 	c.conn.SetPending(appendRequest(c.conn.Pending(), &ex.Request, f, c.client.host))
 	*s = newSender(c.conn, &ex.Request.Message, f, &ex.Progress)
 	s.queueReady(inlineUpload)
+	// On a new connection, an upstream may have spoken first.
+	if s.done && s.writeErr == nil && c.idleSince != 0 && c.conn.Written() == c.mark && c.conn.CanDoze() {
+		c.limitHead()
+		c.conn.Doze(c.ask)
+	}
 	if !s.active() {
 		c.finishUpload()
 		return
@@ -107,6 +114,11 @@ func (c *clientConn) send() {
 		c.finishUpload()
 		ex.Progress.Touch() // the wait for the reply starts here
 	}()
+}
+
+func (c *clientConn) flushRequest() bool {
+	c.sender.flush()
+	return c.sender.writeErr == nil
 }
 
 func (c *clientConn) finishUpload() {
@@ -158,10 +170,14 @@ func (c *clientConn) receive() error {
 	return errTooManyInterim
 }
 
-func (c *clientConn) readHead() ([]byte, error) {
+func (c *clientConn) limitHead() {
 	timeout := c.ex.Timeouts.Response
+	c.conn.LimitReads(wire.Limit{Wait: timeout, Total: timeout, Progress: &c.ex.Progress})
+}
+
+func (c *clientConn) readHead() ([]byte, error) {
 	for {
-		c.conn.LimitReads(wire.Limit{Wait: timeout, Total: timeout, Progress: &c.ex.Progress})
+		c.limitHead()
 		head, err := readHead(c.conn)
 		// An upload has its own timeouts, which know which side is at fault.
 		if err == nil || !wire.IsTimeout(err) || !c.uploading() {

@@ -93,6 +93,9 @@ type direction struct {
 	err     error
 	// While fresh, buf is taken from the pool for each attempt, which reads to its byte number size.
 	fresh bool
+	// See [Conn.Doze]. After one, the wait of the next read has already begun.
+	ask           func() bool
+	dozing, dozed bool
 	// While splicing, a pipe stands in for buf.
 	splicing bool
 	pipe     *pipe
@@ -215,7 +218,10 @@ func (s *socket) write(p []byte, size int) (int, error) {
 func (d *direction) setLimit(limit Limit) { d.limit, d.moved, d.until = limit, false, 0 }
 
 func (d *direction) begin(p []byte, size int) {
-	d.buf, d.size, d.n, d.err, d.since = p, size, 0, nil, 0
+	if !d.dozed {
+		d.since = 0
+	}
+	d.buf, d.size, d.n, d.err, d.dozed = p, size, 0, nil, false
 }
 
 func (d *direction) end() (int, error) {
@@ -267,6 +273,9 @@ func (d *direction) send(fd uintptr) (int, syscall.Errno) {
 }
 
 func (d *direction) tryRead(fd uintptr) bool {
+	if d.ask != nil || d.dozing {
+		return d.tryDoze()
+	}
 	if d.splicing {
 		if d.pipe = getPipe(); d.pipe == nil {
 			d.err = errNoPipe
@@ -309,7 +318,11 @@ func (d *direction) tryWrite(fd uintptr) bool {
 // alarm rings in time.
 func (d *direction) giveUp() bool {
 	now := monotonic.Now()
-	if due := d.due(now); due != 0 {
+	return d.giveUpAt(now, d.due(now))
+}
+
+func (d *direction) giveUpAt(now, due time.Duration) bool {
+	if due != 0 {
 		if due <= now {
 			d.err = os.ErrDeadlineExceeded
 			return true
