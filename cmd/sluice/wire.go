@@ -85,7 +85,7 @@ func (p *process) wire(s store.Store) error {
 	if shared {
 		cookies.Value() // agreed on before the first cookie needs it
 	}
-	p.workers = append(p.workers, p.mirror.Run, p.roster.Run, cookies.Run)
+	p.workers = append(p.workers, p.mirror.Run, p.roster.Run, cookies.Run, tidyMemory)
 
 	if err := p.addSources(); err != nil {
 		return err
