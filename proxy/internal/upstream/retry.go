@@ -60,7 +60,9 @@ type replay struct {
 	whole   atomic.Bool // all of it has been read, and is kept
 	lost    bool        // more was read than is kept
 	rewound bool
-	err     error
+	// borrowed says that kept is the source's.
+	borrowed bool
+	err      error
 }
 
 var replays = sync.Pool{New: func() any { return new(replay) }}
@@ -99,7 +101,12 @@ func (r *replay) Next() (piece []byte, _ error) {
 		piece, r.rewound = r.kept, false
 	case r.err == nil:
 		piece, r.err = r.src.Next()
-		r.keep(piece)
+		// A body that comes in one piece needs no copy, as no later call ends its loan.
+		if r.borrowed = r.err == io.EOF && r.kept == nil && !r.lost; r.borrowed { //nolint:errorlint // the contract of a body
+			r.kept = piece
+		} else {
+			r.keep(piece)
+		}
 		r.whole.Store(r.err == io.EOF && !r.lost) //nolint:errorlint // the contract of a body
 	}
 	return piece, r.err
@@ -124,7 +131,9 @@ func (r *replay) keep(piece []byte) {
 
 // Release implements [exchange.Resource].
 func (r *replay) Release() {
-	wire.PutBuffer(r.kept)
+	if !r.borrowed {
+		wire.PutBuffer(r.kept)
+	}
 	*r = replay{}
 	replays.Put(r)
 }
