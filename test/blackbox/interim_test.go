@@ -81,13 +81,11 @@ func TestRefusalReachesAClientThatExpectsContinue(t *testing.T) {
 	harness.Pairs{}.Run(t, func(t *testing.T, p *harness.Pair) {
 		call := p.Client.Begin(expectingUpload())
 		p.Origin.Next().Send(wire.Message{Status: 401, Body: "who are you?"})
-		if p.ClientProtocol.HTTP2() {
-			assert.Equal(t, "who are you?", call.Reply().Body)
-			return
-		}
 		assert.Equal(t, 401, call.Head().Status, "the client was asked for a body that the origin refused")
 		assert.Equal(t, "who are you?", call.Rest().Body)
-		assert.Equal(t, "close", call.Got.Fields.Get("Connection"), "nobody can know whether the body still follows")
+		if !p.ClientProtocol.HTTP2() {
+			assert.Equal(t, "close", call.Got.Fields.Get("Connection"), "nobody can know whether the body still follows")
+		}
 	})
 }
 

@@ -15,13 +15,10 @@ import (
 	"github.com/sluice/sluice/test/internal/wire"
 )
 
-// assertFields compares exactly where both legs are HTTP/1.1. An HTTP/2 client has no
-// capitals in names, and an HTTP/2 upstream keeps only the order within each name.
+// assertFields compares exactly, but HTTP/2 has no capitals in names.
 func assertFields(t *testing.T, p *harness.Pair, want, got wire.Fields) {
 	t.Helper()
-	if p.UpstreamProtocol.HTTP2() {
-		want, got = want.Normal(), got.Normal()
-	} else if p.ClientProtocol.HTTP2() {
+	if p.ClientProtocol.HTTP2() || p.UpstreamProtocol.HTTP2() {
 		want, got = lowerNames(want), lowerNames(got)
 	}
 	assert.Equal(t, want, got)
