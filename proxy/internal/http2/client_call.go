@@ -56,7 +56,7 @@ func (s *call) sendHead() error {
 	c, r := s.conn, &s.ex.Request
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.stage == ended || s.awaitRoomForHead() != nil || c.stage == ended || c.refusing {
+	if !c.takesStream() || s.awaitRoomForHead() != nil || !c.takesStream() {
 		return errUnprocessed
 	}
 	c.lastID = (c.lastID + 1) | 1
@@ -147,12 +147,8 @@ func (s *call) cancel(cause error) {
 
 // giveUp ends an attempt that brought no reply, and says who is to blame.
 func (s *call) giveUp(err error) error {
-	ex, conn := s.ex, s.conn
-	if wire.IsTimeout(err) {
-		conn.mu.Lock()
-		conn.goAway(http2.ErrCodeNo) // it may be dead without having said so
-		conn.mu.Unlock()
-	}
+	ex := s.ex
+	s.conn.doubt(wire.IsTimeout(err))
 	sending := s.end(wire.RetryGrace)
 	reset, wasReset := errors.AsType[resetError](err)
 	switch cause := ex.Err(); {
@@ -171,7 +167,13 @@ func (s *call) giveUp(err error) error {
 }
 
 // Release implements [exchange.Resource].
-func (s *call) Release() { s.end(0) }
+func (s *call) Release() {
+	if s.uploaded != nil && s.wantsUpload() {
+		s.ex.Client.Flush()
+		s.awaitUpload()
+	}
+	s.end(0)
+}
 
 // end hands the call back to its connection.
 func (s *call) end(grace time.Duration) sending {

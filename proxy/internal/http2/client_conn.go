@@ -1,6 +1,7 @@
 package http2
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/monotonic"
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
@@ -19,6 +21,10 @@ const (
 	replyWindow = 256 << 10
 	// maxCalls spreads an endpoint's streams over connections, whatever it would allow.
 	maxCalls = 1000
+	// maxDoubt is how long a connection that answers no call is given new ones.
+	maxDoubt = 5 * time.Second
+	// maxInterimSize bounds a call's 1xx heads together, as they wait for a client that may be slow.
+	maxInterimSize = 2 * exchange.MaxHeadSize
 )
 
 // errUnprocessed ends a stream that the upstream says it has not taken, or that never left (RFC 9113 §8.7).
@@ -32,6 +38,8 @@ type clientConn struct {
 	spare  []*call
 	// refusing says that the upstream has sent GOAWAY.
 	refusing bool
+	// doubted is when a call first went without a reply, or zero if any has had one since.
+	doubted time.Duration
 }
 
 func newClientConn(client *Client, conn *wire.Conn, log *slog.Logger) *clientConn {
@@ -87,6 +95,24 @@ func (c *clientConn) reserve(ex *exchange.Exchange, last bool) *call {
 	return s
 }
 
+// takesStream is asked just before one opens, as the upstream may have lowered its limit since the
+// call was reserved. Once that is acknowledged, passing it is a protocol error (RFC 9113 §5.1.2).
+func (c *clientConn) takesStream() bool {
+	return c.stage != ended && !c.refusing && len(c.open) < c.out.maxStreams
+}
+
+// doubt is told of a call that got no reply, and retires a connection that may be dead without having
+// said so. Clients that give up before the timeout would otherwise keep it in use. A ping
+// would tell for sure, but gRPC servers hang up on those who send many.
+func (c *clientConn) doubt(timedOut bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := monotonic.Now()
+	if c.doubted = cmp.Or(c.doubted, now); timedOut || now-c.doubted > maxDoubt {
+		c.goAway(http2.ErrCodeNo)
+	}
+}
+
 func (c *clientConn) goAway(code http2.ErrCode) {
 	if code != http2.ErrCodeNo {
 		_ = c.framer.WriteGoAway(0, code, nil)
@@ -136,10 +162,16 @@ type replyState struct {
 	headOnly bool
 }
 
-// interims are the 1xx replies that have not been passed on yet, of so many in all.
+// interims are the 1xx replies that have not been passed on yet, of so many and so large in all.
 type interims struct {
-	waiting []interim
-	count   int
+	waiting     []interim
+	count, size int
+}
+
+// admit counts one more, and reports whether it is within the limits.
+func (i *interims) admit(head *fieldReader) bool {
+	i.count, i.size = i.count+1, i.size+head.size+fieldOverhead*len(head.header.Fields)
+	return i.count <= wire.MaxInterim && i.size <= maxInterimSize
 }
 
 type interim struct {
@@ -148,12 +180,13 @@ type interim struct {
 }
 
 func (c *clientConn) onHead(b headerBlock) error {
+	c.doubted = 0
 	s := c.open[b.id]
 	if s == nil {
 		if c.isIdle(b.id) {
 			return errProtocol
 		}
-		return c.skip(b, http2.ErrCodeStreamClosed)
+		return c.decode(b.fragments, nil, true) // no flood: an upstream that stalled may answer thousands too late
 	}
 	if err := c.decode(b.fragments, &s.head, true); err != nil {
 		return err
@@ -164,10 +197,9 @@ func (c *clientConn) onHead(b headerBlock) error {
 		declared = 0
 	}
 	switch {
-	case !ok, b.endsStream && (status < http.StatusOK || declared > 0), status < http.StatusOK && s.interims.count == wire.MaxInterim:
+	case !ok, b.endsStream && (status < http.StatusOK || declared > 0), status < http.StatusOK && !s.interims.admit(&c.in.fields):
 		return c.refuse(b.id, http2.ErrCodeProtocol)
 	case status < http.StatusOK:
-		s.interims.count++
 		s.interims.waiting, s.head = append(s.interims.waiting, interim{status, s.head}), exchange.Header{}
 	default:
 		s.status, s.length, s.in = status, length, newInbound(declared, replyWindow, b.endsStream)

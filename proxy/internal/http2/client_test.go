@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -21,14 +22,19 @@ import (
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
-// fetch sends a POST, and returns the whole body of the reply.
-func fetch(client *Client, body []byte) (got []byte, _ error) {
+func post(body []byte) *exchange.Exchange {
 	ex := exchange.New(exchange.NoClient{}, &exchange.Peer{})
-	defer ex.Recycle()
 	ex.Timeouts = exchange.Timeouts{Connect: patience, Response: patience, Idle: patience}
 	var source exchange.Response
 	source.SetStatic(0, body)
 	ex.Request.Method, ex.Request.Target, ex.Request.Body, ex.Request.Length = http.MethodPost, []byte("/"), source.Body, source.Length
+	return ex
+}
+
+// fetch sends a POST, and returns the whole body of the reply.
+func fetch(client *Client, body []byte) (got []byte, _ error) {
+	ex := post(body)
+	defer ex.Recycle()
 	err := client.Handle(ex)
 	for err == nil && ex.Response.Body != nil {
 		var piece []byte
@@ -127,6 +133,12 @@ func TestAFailureSaysHowFarTheRequestGot(t *testing.T) {
 		"a line break":        {reply(true, ":status", "200", "a", "b\r\nc: d"), wire.Garbled},
 		"a length and no end": {reply(true, ":status", "200", "content-length", "1"), wire.Garbled},
 		"data before a head":  {func(p *peer) error { return p.WriteData(1, true, []byte("x")) }, wire.Garbled},
+		"large interim replies": {func(p *peer) error {
+			for range 40 {
+				_ = p.headers(1, false, ":status", "103", "link", strings.Repeat("a", 4000))
+			}
+			return p.headers(1, true, ":status", "200")
+		}, wire.Garbled},
 		"a push": {func(p *peer) error {
 			return p.WritePushPromise(http2.PushPromiseParam{StreamID: 1, PromiseID: 2, EndHeaders: true})
 		}, wire.Garbled},

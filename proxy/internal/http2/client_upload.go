@@ -2,7 +2,9 @@ package http2
 
 import (
 	"cmp"
+	"net/http"
 
+	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
 
@@ -63,9 +65,27 @@ func (s *call) uploadPiece(piece []byte, last bool) bool {
 	err := s.sendPiece(piece, last)
 	if s.conn.flush(); err == nil {
 		s.ex.Progress.Touch()
-	} else {
+	}
+	if s.uploading = err == nil && !last; !s.uploading {
 		s.changed.Broadcast()
 	}
-	s.uploading = err == nil && !last
 	return s.uploading
+}
+
+// wantsUpload reports that the upstream has accepted the request early, and has not asked for the
+// upload to stop (RFC 9113 §8.1). A gRPC call, though, is over with its reply, whose end the client waits for.
+func (s *call) wantsUpload() bool {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	return s.uploading && s.err == nil && s.in.ended && s.status < http.StatusMultipleChoices &&
+		!exchange.HasPrefixFold(s.ex.Request.Header.Get("Content-Type"), "application/grpc")
+}
+
+// awaitUpload needs no timeout, as the upload has its own.
+func (s *call) awaitUpload() {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	for s.uploading && s.err == nil {
+		s.changed.Wait()
+	}
 }

@@ -19,7 +19,7 @@ import (
 const (
 	// restAfter is how long a connection without new streams keeps its goroutines.
 	restAfter = time.Second
-	// farewellWait is how long a peer has to take the last frames, unless they hold replies.
+	// farewellWait is how long a peer has to take the last frames, unless they hold replies, and the reader to take the peer's.
 	farewellWait     = time.Second
 	connectionWindow = 16 << 20
 	maxDropped       = 512
@@ -29,6 +29,7 @@ const (
 	maxFrameSize    = 16384
 	headerTableSize = 4096
 	frameHeaderSize = 9
+	fieldOverhead   = 32
 	maxWindow       = math.MaxInt32
 	highestStreamID = math.MaxInt32
 )
@@ -59,7 +60,7 @@ type link struct {
 	working int
 	// restTimer is nil unless there are goroutines to end.
 	restTimer *time.Timer
-	restID    uint32 // lastID when the timer was set
+	restID    uint32 // lastID when the timer last rang
 
 	stage stage
 	// finalID is the last stream that a server takes.
@@ -101,8 +102,7 @@ func (c *link) init(s side, conn *wire.Conn, log *slog.Logger, settings ...http2
 	c.in.init()
 	c.out.init(&c.mu)
 	conn.LimitWrites(wire.Limit{Wait: stalledWrite})
-	// The protocol counts 32 bytes for each field.
-	_ = c.framer.WriteSettings(append(settings, http2.Setting{ID: http2.SettingMaxHeaderListSize, Val: exchange.MaxHeadSize + 32*exchange.MaxFields})...)
+	_ = c.framer.WriteSettings(append(settings, http2.Setting{ID: http2.SettingMaxHeaderListSize, Val: exchange.MaxHeadSize + fieldOverhead*exchange.MaxFields})...)
 	_ = c.framer.WriteWindowUpdate(0, connectionWindow-defaultWindow)
 }
 

@@ -92,13 +92,16 @@ func (s *stream) sent(last bool) {
 func (s *stream) awaitTurn() error {
 	c, since := s.link, time.Duration(0)
 	for s.err == nil && (s.window <= 0 || !c.out.hasRoom() || len(c.out.turns) > 0 && c.out.turns[0] != s) {
-		s.setQueued(s.window > 0)
+		if s.setQueued(s.window > 0); s.queued && since != 0 {
+			since = max(since, c.out.lastTurn) // a queue that moves is not idle, however long it is
+		}
 		if c.flush(); !s.wait(s.ex.Timeouts.Idle, &since, &s.blocked) {
 			s.err = os.ErrDeadlineExceeded
 		}
 	}
 	if s.setQueued(false); since != 0 && s.err == nil {
 		s.ex.Progress.Touch()
+		c.out.lastTurn = s.ex.Progress.Last()
 	}
 	return s.err
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -83,6 +84,22 @@ func TestStreamsTakeTurnsAtTheConnectionsWindow(t *testing.T) {
 		order = append(order, next[*http2.DataFrame](p).StreamID)
 	}
 	assert.Equal(t, []uint32{1, 3, 5, 1, 3, 1, 3}, order)
+}
+
+func TestAStreamDoesNotTimeOutInAQueueThatMoves(t *testing.T) {
+	const streams, idle = 24, time.Second
+	p := connect(t, serverOf(func(ex *exchange.Exchange) error {
+		ex.Timeouts.Idle = idle
+		return byPath(ex)
+	}), windowOf(maxWindow))
+	for i := range uint32(streams) {
+		p.get(1+2*i, "/large")
+	}
+	for range streams {
+		time.Sleep(idle / 20)
+		require.NoError(t, p.WriteWindowUpdate(0, smallIncrement))
+	}
+	p.await("all still wait", func(c *ServerConn) bool { return len(c.out.turns) == streams })
 }
 
 func TestAnUnreadUploadHoldsOneWindowAndStallsNoOther(t *testing.T) {
@@ -176,6 +193,26 @@ func TestAPanicResetsItsStreamAlone(t *testing.T) {
 	p.expectReset(1, http2.ErrCodeInternal)
 	p.get(3, "/a")
 	p.expectData(3, "/a")
+}
+
+// flusher is a resource that waits while it is released.
+type flusher struct{ exchange.Client }
+
+func (f flusher) Release() { f.Flush() }
+
+func TestTheHeadOfADroppedResponseIsNeverSent(t *testing.T) {
+	p := connect(t, serverOf(func(ex *exchange.Exchange) error {
+		mark := ex.Mark()
+		ex.Response.Status = 200
+		ex.Hold(flusher{ex.Client})
+		ex.DropResponse(mark)
+		ex.Response.Status = 403
+		return nil
+	}))
+	for id := uint32(1); id < 5; id += 2 {
+		p.get(id, "/")
+		assert.Equal(t, "403", next[*http2.MetaHeadersFrame](p).PseudoValue("status"))
+	}
 }
 
 func TestAReplyOfTheWrongLengthIsReset(t *testing.T) {

@@ -23,10 +23,12 @@ type worker struct {
 	// These belong to the current request.
 	refusal   *exchange.Error
 	expecting bool // the client waits for a 100 that it has not got
+	replying  bool // the exchange's response is the one to send
 }
 
 func (w *worker) begin(id uint32, ex *exchange.Exchange, declared int64, ended bool, refusal *exchange.Error) {
-	w.ex, w.in, w.refusal, w.expecting = ex, newInbound(declared, defaultWindow, ended), refusal, false
+	w.ex, w.in, w.refusal = ex, newInbound(declared, defaultWindow, ended), refusal
+	w.expecting, w.replying = false, false
 	if ex.Client = w; !ended && ex.Request.Length != 0 {
 		ex.Request.Body = w
 		w.expecting = ex.Request.Header.HasKind(exchange.Expect) && ex.Request.Header.HasElement("Expect", "100-continue")
@@ -120,6 +122,7 @@ func (w *worker) end() {
 // reply sends the response. While the upload is open, the stream ends only after the
 // exchange's resources are released, as an upstream that has answered early may still want it.
 func (w *worker) reply(ex *exchange.Exchange) error {
+	w.replying = true
 	response := &ex.Response
 	hasBody := response.Body != nil && exchange.HasContent(ex.Request.Method, response.Status)
 	for last := !hasBody; !last; {
@@ -193,11 +196,11 @@ func (w *worker) sendStatus(status int, header *exchange.Header, length int64, l
 	return nil
 }
 
-// Flush implements [exchange.Client].
+// Flush implements [exchange.Client]. A resource may also call it while a handler drops a response.
 func (w *worker) Flush() {
 	w.conn.mu.Lock()
 	defer w.conn.mu.Unlock()
-	if w.sendHead(false) != nil {
+	if w.replying && w.sendHead(false) != nil {
 		w.changed.Broadcast() // the upload has failed with it
 	}
 	w.conn.flush()

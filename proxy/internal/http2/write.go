@@ -37,6 +37,8 @@ type output struct {
 	window, streamWindow int64
 	maxStreams           int
 	turns, headsWait     []*stream
+	// lastTurn is when a stream that had to wait last went on.
+	lastTurn time.Duration
 	// batches counts the writes that have begun.
 	batches uint64
 
@@ -195,8 +197,10 @@ func (c *link) writePending() {
 	o.wake()
 	failed := o.failed
 	c.mu.Unlock()
-	if failed = failed || c.send(batch) != nil; failed {
-		c.conn.Abort() // the reader notices, and ends the streams
+	if !failed && c.send(batch) != nil {
+		// The reader ends the streams. First it takes what a peer sent before hanging up, such as replies and GOAWAY.
+		failed = true
+		time.AfterFunc(farewellWait, c.conn.Abort)
 	}
 	wire.PutBuffer(batch)
 	c.mu.Lock()
