@@ -3,7 +3,6 @@ package http1
 import (
 	"errors"
 	"io"
-	"math"
 	"strconv"
 
 	"github.com/sluice/sluice/internal/exchange"
@@ -61,7 +60,7 @@ func (s *sender) splice() bool {
 		return false
 	}
 	var n int
-	n, b.err, s.writeErr = b.src.(*wire.Conn).Splice(s.conn, int(min(b.left, math.MaxInt32)))
+	n, b.err, s.writeErr = b.src.(*wire.Conn).Splice(s.conn, int(min(b.left, wire.MaxSplice)))
 	s.sent, b.left = s.sent+int64(n), b.left-int64(n)
 	switch {
 	case errors.Is(b.err, io.EOF):

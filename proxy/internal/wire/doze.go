@@ -21,7 +21,7 @@ func (c *Conn) Doze(ask func() bool) {
 	for again := true; again; {
 		again = d.onlyAlarm(c.socket.raw.Read(d.try)) && d.ask != nil
 	}
-	if d.dozing, d.dozed = false, true; d.ask != nil { // the socket is closed
+	if d.dozing, d.begun = false, true; d.ask != nil { // the socket is closed
 		d.ask = nil
 		ask()
 	}

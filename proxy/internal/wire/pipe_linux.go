@@ -63,6 +63,12 @@ func (p *pipe) drain(socket uintptr, n int) (int, syscall.Errno) {
 	return splice(uintptr(p.fds[0]), socket, n)
 }
 
+// take reads a byte that is known to be there.
+func (p *pipe) take(b *[1]byte) error {
+	_, err := unix.Read(p.fds[0], b[:])
+	return err
+}
+
 func splice(from, to uintptr, size int) (int, syscall.Errno) {
 	for {
 		n, _, errno := syscall.RawSyscall6(unix.SYS_SPLICE, from, 0, to, 0, uintptr(size), unix.SPLICE_F_MOVE|unix.SPLICE_F_NONBLOCK)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"math"
 
 	"github.com/sluice/sluice/internal/exchange"
 )
@@ -74,7 +73,7 @@ func step(dst, src exchange.Tunnel, bulk bool) (int, error) {
 	from, _ := src.(*Conn)
 	to, _ := dst.(*Conn)
 	if bulk && from != nil && to != nil {
-		if n, readErr, writeErr := from.Splice(to, math.MaxInt32); n > 0 || readErr != nil {
+		if n, readErr, writeErr := from.Splice(to, MaxSplice); n > 0 || readErr != nil {
 			return n, cmp.Or(readErr, writeErr)
 		}
 	}

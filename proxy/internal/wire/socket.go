@@ -93,9 +93,11 @@ type direction struct {
 	err     error
 	// While fresh, buf is taken from the pool for each attempt, which reads to its byte number size.
 	fresh bool
-	// See [Conn.Doze]. After one, the wait of the next read has already begun.
-	ask           func() bool
-	dozing, dozed bool
+	// See [Conn.Doze].
+	ask    func() bool
+	dozing bool
+	// begun makes the next read go on with the wait of a doze, or of a splice that got no pipe.
+	begun bool
 	// While splicing, a pipe stands in for buf.
 	splicing bool
 	pipe     *pipe
@@ -218,10 +220,10 @@ func (s *socket) write(p []byte, size int) (int, error) {
 func (d *direction) setLimit(limit Limit) { d.limit, d.moved, d.until = limit, false, 0 }
 
 func (d *direction) begin(p []byte, size int) {
-	if !d.dozed {
+	if !d.begun {
 		d.since = 0
 	}
-	d.buf, d.size, d.n, d.err, d.dozed = p, size, 0, nil, false
+	d.buf, d.size, d.n, d.err, d.begun = p, size, 0, nil, false
 }
 
 func (d *direction) end() (int, error) {

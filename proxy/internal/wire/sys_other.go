@@ -31,5 +31,6 @@ type pipe struct{}
 
 func getPipe() *pipe                                  { return nil }
 func (*pipe) release(bool)                            {}
+func (*pipe) take(*[1]byte) error                     { return syscall.ENOSYS }
 func (*pipe) fill(uintptr, int) (int, syscall.Errno)  { return 0, syscall.ENOSYS }
 func (*pipe) drain(uintptr, int) (int, syscall.Errno) { return 0, syscall.ENOSYS }
