@@ -129,8 +129,8 @@ func (c *capacity) leave(conn *connection) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.uncount(conn)
-	if c.state.Open == 0 {
-		c.spares = nil
+	if c.state.Open == 0 || c.spares != nil && time.Since(c.surveyed) > surveyLife {
+		c.spares = nil // or it would keep ended connections in memory
 	}
 	select {
 	case c.freed <- struct{}{}:

@@ -109,7 +109,7 @@ func (p *Proxy) carryOut(next *plan) {
 	state.apply(change)
 	p.states[next.source], p.view = state, nil
 
-	if next.source == route.File { // some defaults follow the process's limits, which may have changed
+	if next.source == route.File && next.server != nil { // some defaults follow the process's limits, which may have changed
 		p.configure(next.server)
 	}
 	if first || next.server != p.server || len(change.hosts)+len(change.backends) > 0 {
