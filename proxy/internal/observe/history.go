@@ -1,8 +1,6 @@
 package observe
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -66,21 +64,29 @@ type history struct {
 
 	mu       sync.Mutex
 	followed []followed
-	past     []period // the oldest first
+	past     []period             // the oldest first
+	hosts    map[string]*openHost // by host
 	// These are the period that is still open.
 	start time.Time
 	total counts
-	hosts map[string]*hostCounts
+	busy  []*openHost
+}
+
+// openHost is a host's part of the open period. It outlasts the period, so that a sample looks nothing up.
+type openHost struct {
+	hostCounts
+	groups int
 }
 
 type followed struct {
 	group *group
+	host  *openHost
 	last  counts
 }
 
 func newHistory() *history {
 	stop, stopped := make(chan struct{}), make(chan struct{})
-	h := &history{start: time.Now(), hosts: map[string]*hostCounts{}}
+	h := &history{start: time.Now(), hosts: map[string]*openHost{}}
 	h.close = sync.OnceFunc(func() {
 		close(stop)
 		<-stopped
@@ -115,17 +121,25 @@ func (h *history) sample() {
 	h.joining = nil
 	h.joiningMu.Unlock()
 	for _, g := range joining {
-		h.followed = append(h.followed, followed{group: g})
+		host := g.labels.Host
+		if h.hosts[host] == nil {
+			h.hosts[host] = &openHost{hostCounts: hostCounts{host: host}}
+		}
+		h.hosts[host].groups++
+		h.followed = append(h.followed, followed{group: g, host: h.hosts[host]})
 	}
 
 	for i := 0; i < len(h.followed); {
 		f := &h.followed[i]
 		ended := f.group.ended.Load()
 		if now := f.group.traffic.Load().counts(); now != f.last {
-			h.add(f.group.labels.Host, &f.last, &now)
+			h.add(f.host, &f.last, &now)
 			f.last = now
 		}
 		if last := len(h.followed) - 1; ended {
+			if f.host.groups--; f.host.groups == 0 && f.host.counts == (counts{}) {
+				delete(h.hosts, f.host.host)
+			}
 			*f, h.followed[last] = h.followed[last], followed{}
 			h.followed = h.followed[:last]
 		} else {
@@ -134,11 +148,9 @@ func (h *history) sample() {
 	}
 }
 
-func (h *history) add(host string, before, after *counts) {
-	own := h.hosts[host]
-	if own == nil {
-		own = &hostCounts{host: host}
-		h.hosts[host] = own
+func (h *history) add(own *openHost, before, after *counts) {
+	if own.counts == (counts{}) {
+		h.busy = append(h.busy, own)
 	}
 	for i := range after {
 		own.counts[i] += after[i] - before[i]
@@ -149,14 +161,30 @@ func (h *history) add(host string, before, after *counts) {
 // openPeriod returns the period that began last, up to now.
 func (h *history) openPeriod() period {
 	h.sample()
-	hosts := slices.SortedFunc(maps.Values(h.hosts), func(a, b *hostCounts) int {
-		return cmp.Or(cmp.Compare(b.counts[allRequests], a.counts[allRequests]), cmp.Compare(a.host, b.host))
-	})
-	p := period{start: h.start, end: time.Now(), total: h.total, hosts: make([]hostCounts, min(len(hosts), hostsPerPeriod))}
-	for i := range p.hosts {
-		p.hosts[i] = *hosts[i]
+	return period{start: h.start, end: time.Now(), total: h.total, hosts: busiest(h.busy)}
+}
+
+// busiest sorts only numbers. Sorting 10,000 hosts each second would cost more than routing among them.
+func busiest(all []*openHost) []hostCounts {
+	requests := make([]uint32, len(all))
+	for i, t := range all {
+		requests[i] = t.counts[allRequests]
 	}
-	return p
+	slices.Sort(requests)
+	top := requests[max(0, len(all)-hostsPerPeriod):]
+	ties := 0 // how many of those with the fewest requests are kept
+	for ties < len(top) && top[ties] == top[0] {
+		ties++
+	}
+	kept := make([]hostCounts, 0, len(top))
+	for _, t := range all {
+		if n := t.counts[allRequests]; n > top[0] {
+			kept = append(kept, t.hostCounts)
+		} else if n == top[0] && ties > 0 {
+			kept, ties = append(kept, t.hostCounts), ties-1
+		}
+	}
+	return kept
 }
 
 func (h *history) endPeriod() {
@@ -165,9 +193,15 @@ func (h *history) endPeriod() {
 	p := h.openPeriod()
 	h.past = slices.DeleteFunc(h.past, func(old period) bool { return p.end.Sub(old.end) >= maxWindow })
 	if len(p.hosts) > 0 {
-		h.past, h.hosts = append(h.past, p), map[string]*hostCounts{}
+		h.past = append(h.past, p)
 	}
-	h.start, h.total = p.end, counts{}
+	for _, t := range h.busy {
+		if t.counts = (counts{}); t.groups == 0 {
+			delete(h.hosts, t.host)
+		}
+	}
+	clear(h.busy)
+	h.start, h.total, h.busy = p.end, counts{}, h.busy[:0]
 }
 
 // periods returns all that are known, and the present time.
