@@ -106,6 +106,10 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (events wa
 		}
 		return err
 	})
+	if err != nil && events != nil { // the context ended just as the watch began
+		events.Stop()
+		return nil, err
+	}
 	return events, err
 }
 
