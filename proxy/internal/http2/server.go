@@ -54,6 +54,9 @@ func (c *ServerConn) read() error {
 	return c.readFrames()
 }
 
+// deliveryPatience is how long a slow client may take for the end of its last reply.
+const deliveryPatience = time.Minute
+
 func (c *ServerConn) finish(err error) {
 	violated := isViolation(err)
 	if violated {
@@ -66,6 +69,9 @@ func (c *ServerConn) finish(err error) {
 	c.mu.Unlock()
 	if c.join(orderly); orderly || violated {
 		c.conn.Resume()
+		if orderly {
+			c.conn.AwaitDelivery(deliveryPatience)
+		}
 		c.conn.Linger()
 	}
 }

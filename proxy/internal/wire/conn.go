@@ -122,6 +122,17 @@ func (c *Conn) Linger() {
 	}
 }
 
+// AwaitDelivery reads on until the peer has taken all that was written, or patience ends.
+// It is for a peer that talks while it reads, whose words after a close would reset the connection.
+func (c *Conn) AwaitDelivery(patience time.Duration) {
+	c.LimitReads(Limit{Wait: lingerWait / 10})
+	for start := time.Now(); c.Backlogged() && time.Since(start) < patience; {
+		if _, err := c.Receive(); err != nil && !IsTimeout(err) {
+			return
+		}
+	}
+}
+
 // Written returns how many bytes have gone to the socket.
 func (c *Conn) Written() int64 { return c.socket.out.total }
 
