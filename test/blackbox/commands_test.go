@@ -159,8 +159,8 @@ func TestCommandsFailWithACodeAndARemedy(t *testing.T) {
 	assert.NotContains(t, commandOutput(t, s, "get --help"), commandsToken)
 }
 
+// It runs alone: with the race detector, reading the large file takes seconds.
 func TestCommandsRefuseAFileWithoutAServer(t *testing.T) {
-	t.Parallel()
 	s := harness.New(t)
 	s.WriteFile("comment.json", "// sites\n{\"kind\": \"Route\"}")
 	s.WriteFile("redacted.yaml", commandManifest("a.test", harness.Block("basic_auth", `user = "ops"`, `pass = "(redacted)"`)))

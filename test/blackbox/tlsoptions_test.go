@@ -1,12 +1,16 @@
 package blackbox
 
 import (
+	"bufio"
 	"crypto/tls"
+	"errors"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -40,18 +44,42 @@ func overEachTLS(t *testing.T, script func(t *testing.T, base func(name string) 
 // tlsSession is one connection with a test's own TLS settings, for requests to any host.
 type tlsSession struct {
 	t    *testing.T
-	conn *http.ClientConn
+	conn http.RoundTripper
 	err  error
 }
 
 func openTLSSession(t *testing.T, s *harness.Sluice, config *tls.Config) tlsSession {
 	t.Helper()
-	transport := &http.Transport{TLSClientConfig: config, ForceAttemptHTTP2: slices.Contains(config.NextProtos, "h2"), TLSHandshakeTimeout: wire.Patience, ResponseHeaderTimeout: wire.Patience}
+	if !slices.Contains(config.NextProtos, "h2") {
+		conn, err := tls.DialWithDialer(&net.Dialer{Timeout: wire.Patience}, "tcp", s.HTTPS, config)
+		if err == nil {
+			t.Cleanup(func() { _ = conn.Close() })
+		}
+		return tlsSession{t, oneConnection{conn, bufio.NewReader(conn)}, err}
+	}
+	transport := &http.Transport{TLSClientConfig: config, ForceAttemptHTTP2: true, TLSHandshakeTimeout: wire.Patience, ResponseHeaderTimeout: wire.Patience}
 	conn, err := transport.NewClientConn(t.Context(), "https", s.HTTPS)
 	if err == nil {
 		t.Cleanup(func() { _ = conn.Close() })
 	}
 	return tlsSession{t, conn, err}
+}
+
+// oneConnection speaks HTTP/1.1. net/http gives a connection up if its own writer is 50 ms late.
+type oneConnection struct {
+	conn    *tls.Conn
+	replies *bufio.Reader
+}
+
+func (c oneConnection) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := errors.Join(c.conn.SetDeadline(time.Now().Add(wire.Patience)), request.Write(c.conn)); err != nil {
+		return nil, err
+	}
+	response, err := http.ReadResponse(c.replies, request)
+	if err == nil {
+		response.TLS = new(c.conn.ConnectionState())
+	}
+	return response, err
 }
 
 // tlsReply has the status 0 if the connection failed, which in TLS 1.3 a client may learn after its handshake.

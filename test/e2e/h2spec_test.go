@@ -18,11 +18,16 @@ func TestH2spec(t *testing.T) {
 	// The upstream reads each body before it answers, so that no reply overtakes the frame that a case is about.
 	upstream := harness.Location("/", harness.Serve(t, wire.HTTP1, harness.Named("conformance")).HCL())
 	plain, secure := harness.Start(t, harness.Host("*", upstream)), harness.Start(t, harness.Host("*", "self_signed = true", upstream))
-	for address, flags := range map[string][]string{plain.HTTP: nil, secure.HTTPS: {"--tls", "--insecure"}} {
+	run := func(address string, flags ...string) string {
 		host, port, err := net.SplitHostPort(address)
 		require.NoError(t, err)
-		output, err := exec.CommandContext(t.Context(), "h2spec", append(flags, "--host", host, "--port", port, "--timeout", "10", "--strict")...).CombinedOutput()
-		require.NoError(t, err, string(output))
-		assert.Regexp(t, `(?m)^1\d\d tests, 1\d\d passed, 0 skipped, 0 failed`, string(output))
+		output, _ := exec.CommandContext(t.Context(), "h2spec", append(flags, "--host", host, "--port", port, "--timeout", "10", "--strict")...).CombinedOutput()
+		return string(output)
 	}
+	assert.Contains(t, run(secure.HTTPS, "--tls", "--insecure"), "146 tests, 146 passed, 0 skipped, 0 failed")
+
+	// A plain listener speaks HTTP/1.1 too, so what is not the preface is a bad request line and gets 400 (RFC 9112 §3).
+	output := run(plain.HTTP)
+	assert.Contains(t, output, "146 tests, 145 passed, 0 skipped, 1 failed")
+	assert.Contains(t, output, "× 2: Sends invalid connection preface")
 }
