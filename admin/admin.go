@@ -6,9 +6,11 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/internal/bridge"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/manifest"
@@ -35,7 +37,10 @@ type Options struct {
 	Mirror  *replica.Mirror
 	Roster  *replica.Roster
 	Builder *ingressbuilder.Builder
-	Version string
+	// Services has the rules of TCP services. Router is nil unless the process is a hub or a node.
+	Services *bridge.Rules
+	Router   bridge.Router
+	Version  string
 	// StoreURL is shown in the status, so it must hold no password.
 	StoreURL string
 	// LetsEncrypt is nil while automatic certificates are off.
@@ -57,7 +62,7 @@ type Server struct {
 func New(options Options) *Server {
 	options.Log = cmp.Or(options.Log, slog.Default())
 	s := &Server{options: options, routes: routes.New(options.Proxy, options.LetsEncrypt), streams: make(chan struct{}, maxStreams)}
-	s.manifests = manifest.NewRegistry(options.Mirror, append(options.Builder.Kinds(), s.routes.Kind())...)
+	s.manifests = manifest.NewRegistry(options.Mirror, append(slices.Concat(options.Builder.Kinds(), options.Services.Kinds()), s.routes.Kind())...)
 	s.SetTokens("", "")
 	s.http = http.Server{
 		Handler:           s.handler(),

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/manifest/routes"
 	"github.com/sluice/sluice/internal/replica"
+	"github.com/sluice/sluice/internal/tcpservice"
 )
 
 //go:embed openapi.yaml
@@ -45,10 +46,11 @@ func (s *Server) endpoints() []endpoint {
 		{http.MethodDelete, "/api/v1/routes/{host}", dryRun, s.deleteRoute},
 		{http.MethodPut, "/api/v1/deployments/{name}/config", dryRun, s.editDeployment(ingressbuilder.ReplaceConfig)},
 		{http.MethodPut, "/api/v1/deployments/{name}/version", dryRun, s.editDeployment(ingressbuilder.ChangeVersion)},
+		{http.MethodPost, "/api/v1/services/{name}/reconcile", nil, s.reconcile},
 		{http.MethodPost, "/api/v1/apply", dryRun, s.apply},
 		{http.MethodGet, "/api/v1/openapi.json", nil, openAPI},
 	}
-	for _, kind := range managed.Kinds() {
+	for _, kind := range append(managed.Kinds(), tcpservice.ServiceKind, tcpservice.NodeKind) {
 		path := "/api/v1/" + manifest.Plural(kind)
 		all = append(all,
 			endpoint{http.MethodGet, path, nil, s.list(kind)},

@@ -20,6 +20,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sluice/sluice/admin/client"
+	"github.com/sluice/sluice/internal/bridge"
+	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/report"
@@ -136,7 +138,7 @@ func newReplica(t *testing.T, shared store.Store) *fixture {
 	require.NoError(t, mirror.Refresh(t.Context()))
 	roster := replica.NewRoster(mirror, filled[report.Replica], false)
 	builder := ingressbuilder.New(ingressbuilder.Options{Store: mirror, Log: log})
-	f.Server = New(Options{Proxy: f.proxy, Builder: builder, Mirror: mirror, Roster: roster, Version: "v1", StoreURL: "memory:", Log: log})
+	f.Server = New(Options{Proxy: f.proxy, Builder: builder, Services: bridge.NewRules(mirror, &config.Config{Hub: config.NewHub()}), Mirror: mirror, Roster: roster, Version: "v1", StoreURL: "memory:", Log: log})
 	return f
 }
 

@@ -127,6 +127,14 @@ func (s *Server) apply(w http.ResponseWriter, r *http.Request) error {
 	return s.written(w, r, http.StatusOK, outcome)
 }
 
+func (s *Server) reconcile(w http.ResponseWriter, r *http.Request) error {
+	outcome, err := s.options.Services.Reconcile(r.Context(), r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	return s.written(w, r, http.StatusOK, outcome)
+}
+
 // written logs who changed what, and answers.
 func (s *Server) written(w http.ResponseWriter, r *http.Request, status int, outcome manifest.Outcome) error {
 	for _, result := range outcome.Results {

@@ -479,6 +479,142 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
         default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/services:
+    get:
+      operationId: listServices
+      summary: The TCP services in the store
+      responses:
+        "200":
+          description: Their manifests
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ServiceList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/services/{name}:
+    get:
+      operationId: getService
+      summary: One service
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: Its manifest
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Service"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putService
+      summary: Store the manifest of one service
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+        - {$ref: "#/components/parameters/ifNoneMatch"}
+      requestBody:
+        required: true
+        content:
+          application/yaml: {schema: {type: string}}
+          application/json: {schema: {$ref: "#/components/schemas/Service"}}
+      responses:
+        "200":
+          description: It was configured or is unchanged, or this was a dry run
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        "201":
+          description: It was created
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteService
+      summary: Remove one service, with its listeners, its connector and its Kubernetes Service
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: It was deleted
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/services/{name}/reconcile:
+    post:
+      operationId: reconcileService
+      summary: Provision one service again, with all its attempts
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+      responses:
+        "200":
+          description: It is pending again
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/nodes:
+    get:
+      operationId: listNodes
+      summary: The nodes in the store
+      responses:
+        "200":
+          description: Their manifests
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/NodeList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/nodes/{name}:
+    get:
+      operationId: getNode
+      summary: One node
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: Its manifest
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Node"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putNode
+      summary: Store the manifest of one node
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+        - {$ref: "#/components/parameters/ifNoneMatch"}
+      requestBody:
+        required: true
+        content:
+          application/yaml: {schema: {type: string}}
+          application/json: {schema: {$ref: "#/components/schemas/Node"}}
+      responses:
+        "200":
+          description: It was configured or is unchanged, or this was a dry run
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        "201":
+          description: It was created
+          headers: {ETag: {schema: {type: string}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteNode
+      summary: Remove one node, and cut it off
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: It was deleted
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
   /api/v1/apply:
     post:
       operationId: apply
@@ -589,6 +725,7 @@ components:
         id: {type: string}
         version: {type: string}
         address: {type: string}
+        hubAddress: {type: string}
         started: {type: string, format: date-time}
         revision: {type: integer}
         ready: {type: boolean}
@@ -737,6 +874,7 @@ components:
       properties:
         name: {type: string}
         namespace: {type: string}
+        tags: {type: array, items: {type: string}, description: Only for a Service}
         resourceVersion: {type: string}
     RouteSpec:
       type: object
@@ -942,6 +1080,97 @@ components:
         humanReadableUrl: {type: string, nullable: true}
         fqdnSuffixOverridden: {type: boolean}
         primaryFqdn: {type: string, nullable: true}
+    Service:
+      type: object
+      required: [apiVersion, kind, metadata, spec]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string, enum: [Service]}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        spec: {$ref: "#/components/schemas/ServiceSpec"}
+        status: {$ref: "#/components/schemas/ServiceStatus"}
+    ServiceList:
+      type: object
+      required: [apiVersion, kind, items]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string}
+        items: {type: array, items: {$ref: "#/components/schemas/Service"}}
+        warnings: {type: array, items: {type: string}}
+    Node:
+      type: object
+      required: [apiVersion, kind, metadata, spec]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string, enum: [Node]}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        spec: {$ref: "#/components/schemas/NodeSpec"}
+        status: {$ref: "#/components/schemas/NodeStatus"}
+    NodeList:
+      type: object
+      required: [apiVersion, kind, items]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string}
+        items: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        warnings: {type: array, items: {type: string}}
+    ServiceSpec:
+      type: object
+      required: [type, resource, targetPort]
+      properties:
+        type: {type: string, enum: [microservice, agent, k8s, external], description: It cannot change}
+        resource: {type: string, description: "PROJECT/SERVICE or a node, both stored by id, or else a DNS name or an IP address"}
+        targetPort: {type: integer}
+        defaultBridge: {type: string, description: "default-router, or an interior node; it cannot change"}
+        servicePort: {type: integer}
+        k8sType: {type: string, enum: [LoadBalancer, ClusterIP, NodePort]}
+    ServiceStatus:
+      type: object
+      required: [bridgePort, serviceEndpoint, provisioningStatus, provisioningError, resourceName, connector, listeners]
+      properties:
+        bridgePort: {type: integer}
+        serviceEndpoint: {type: string}
+        provisioningStatus: {type: string, enum: [pending, ready, failed]}
+        provisioningError: {type: string}
+        waitingFor: {type: string}
+        resourceName: {type: string}
+        connector: {$ref: "#/components/schemas/Connector"}
+        listeners: {type: array, items: {type: string}}
+    Connector:
+      type: object
+      required: [address, site, host, port, processId]
+      properties:
+        address: {type: string}
+        site: {type: string}
+        host: {type: string}
+        port: {type: integer}
+        processId: {type: string}
+    NodeSpec:
+      type: object
+      properties:
+        tags: {type: array, nullable: true, items: {type: string}, description: "Unless it is null, it replaces the node's own"}
+    NodeStatus:
+      type: object
+      required: [id, state, tags]
+      properties:
+        id: {type: string}
+        state: {type: string, enum: [connected, disconnected, expected, unknown]}
+        tags: {type: array, items: {type: string}}
+        version: {type: string}
+        routerMode: {type: string, enum: [edge, interior, none]}
+        upstreamRouters: {type: array, items: {type: string}}
+        joined: {type: string, format: date-time}
+        since: {type: string, format: date-time}
+        address: {type: string}
+        replica: {type: string}
+        microservices: {type: array, items: {$ref: "#/components/schemas/Microservice"}}
+        problems: {type: array, items: {type: string}}
+    Microservice:
+      type: object
+      required: [name, id]
+      properties:
+        name: {type: string}
+        id: {type: string}
     Preview:
       type: object
       required: [kind, namespace, name, result]
@@ -968,7 +1197,7 @@ components:
       properties:
         kind: {type: string}
         name: {type: string}
-        result: {type: string, enum: [created, configured, unchanged, deleted]}
+        result: {type: string, enum: [created, configured, unchanged, deleted, reconciling]}
         resourceVersion: {type: string}
     Refusal:
       type: object

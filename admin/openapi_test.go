@@ -145,7 +145,7 @@ func TestDescriptionFitsWhatTheHandlersSend(t *testing.T) {
 		}
 	}
 	names := strings.NewReplacer("{host}", "a.test", "clusters/{name}", "clusters/default", "environments/{name}", "environments/lab",
-		"drivers/{name}", "drivers/shop@1.0", "deployments/{name}", "deployments/shop-lab")
+		"drivers/{name}", "drivers/shop@1.0", "deployments/{name}", "deployments/shop-lab", "{name}", "one")
 	try := func(method, route, query, body string) {
 		check(method, route, f.do(strings.ToUpper(method)+" "+names.Replace(route)+query, body))
 	}
@@ -155,14 +155,17 @@ func TestDescriptionFitsWhatTheHandlersSend(t *testing.T) {
 	try("put", one, "", site("a"))
 	try("post", "/api/v1/apply", "", routeManifest("b.test", site("b")))
 	try("post", "/api/v1/apply", "", strings.Replace(routeManifest("b.test", ""), "hcl", "hc", 1))
-	managedRoutes := []string{"/api/v1/clusters/{name}", "/api/v1/environments/{name}", "/api/v1/drivers/{name}", "/api/v1/deployments/{name}"}
-	for i, text := range []string{clusterManifest, environmentManifest, driverManifest, deploymentManifest} {
+	managedRoutes := []string{"/api/v1/clusters/{name}", "/api/v1/environments/{name}", "/api/v1/drivers/{name}", "/api/v1/deployments/{name}", "/api/v1/services/{name}", "/api/v1/nodes/{name}"}
+	const serviceManifest = "{kind: Service, metadata: {name: one, tags: [a]}, spec: {type: external, resource: db.test, targetPort: 1}}"
+	const nodeManifest = "{apiVersion: sluice/v1, kind: Node, metadata: {name: one}, spec: {}}"
+	for i, text := range []string{clusterManifest, environmentManifest, driverManifest, deploymentManifest, serviceManifest, nodeManifest} {
 		try("put", managedRoutes[i], "?dryRun=true", text)
 		try("put", managedRoutes[i], "", text)
 	}
 	try("put", "/api/v1/deployments/{name}/version", "", `{"version": "1.0"}`)
 	try("put", "/api/v1/deployments/{name}/config", "", `{"services": [{"name": "db", "tls": true}]}`)
 	try("put", "/api/v1/deployments/{name}/config", "?dryRun=true", `{"services": [{"name": "web", "tls": true}]}`)
+	try("post", "/api/v1/services/{name}/reconcile", "", "")
 	try("get", one, "?format=manifest", "")
 	try("get", "/api/v1/explain", "?url=a.test", "")
 	for route, operations := range d.Paths {

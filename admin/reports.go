@@ -30,6 +30,9 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) error {
 		Replicas:    replicas.Items,
 		Warnings:    append(replicas.Warnings, s.options.Builder.Warnings()...),
 	}
+	if s.options.Router != nil {
+		status.Warnings = append(status.Warnings, s.options.Router.Warnings()...)
+	}
 	if health.Err != nil {
 		status.Store.Error = health.Err.Error()
 	}

@@ -8,10 +8,13 @@ import (
 	"crypto/rand"
 	"io"
 	"log/slog"
+	"net"
 	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy/internal/blocks"
@@ -77,6 +80,10 @@ type Options struct {
 	Issuer      Issuer
 	// AdminListeners returns the addresses of the admin listeners, here and on other replicas. It must not wait.
 	AdminListeners func() []netip.AddrPort
+	// DialService returns a socket that leads to the TCP service of an upstream "service://NAME".
+	DialService func(ctx context.Context, name string) (net.Conn, error)
+	// Collectors are scraped with the proxy's own metrics.
+	Collectors []prometheus.Collector
 }
 
 // New returns a proxy, which must be ended with Shutdown.
@@ -102,6 +109,8 @@ func New(options Options) *Proxy {
 		keyring:   keyring{},
 		fallback:  certs.NewLazy(),
 	}
+	p.backends.Services = options.DialService
+	p.observer.Include(options.Collectors...)
 	p.closing, p.close = context.WithCancel(context.Background())
 	p.capacity = newCapacity(p.log, &p.active)
 	// Another source may come before the file, and its blocks start to fetch keys at once.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/managed"
 	"github.com/sluice/sluice/internal/manifest"
+	"github.com/sluice/sluice/internal/tcpservice"
 )
 
 const routeKind = "Route"
@@ -75,6 +76,35 @@ func putPart[T any](ctx context.Context, c *Client, name, part string, value T, 
 		return Outcome{}, err
 	}
 	return c.write(ctx, request{method: http.MethodPut, path: objectPath(managed.DeploymentKind, name) + "/" + part, options: options, contentType: "application/json", body: body})
+}
+
+// Service is the manifest of a TCP service, decoded.
+type Service struct {
+	Metadata Metadata      `json:"metadata"`
+	Spec     ServiceSpec   `json:"spec"`
+	Status   ServiceStatus `json:"status"`
+}
+
+// Services returns all TCP services.
+func (c *Client) Services(ctx context.Context) (List[Service], error) {
+	return call[List[Service]](ctx, c, request{path: manifest.Plural(tcpservice.ServiceKind)})
+}
+
+// ReconcileService has a TCP service provisioned again.
+func (c *Client) ReconcileService(ctx context.Context, name string) (Outcome, error) {
+	return c.write(ctx, request{method: http.MethodPost, path: objectPath(tcpservice.ServiceKind, name) + "/reconcile"})
+}
+
+// Node is the manifest of a hub's node, decoded.
+type Node struct {
+	Metadata Metadata   `json:"metadata"`
+	Spec     NodeSpec   `json:"spec"`
+	Status   NodeStatus `json:"status"`
+}
+
+// Nodes returns all of a hub's.
+func (c *Client) Nodes(ctx context.Context) (List[Node], error) {
+	return call[List[Node]](ctx, c, request{path: manifest.Plural(tcpservice.NodeKind)})
 }
 
 // objectPath keeps a name of dots alone from being a step in the path.

@@ -5,6 +5,7 @@ import (
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/internal/tcpservice"
 )
 
 // What a running Sluice tells about itself.
@@ -41,6 +42,18 @@ type (
 	Result = manifest.Result
 	// Details says what was refused, and why.
 	Details = manifest.Details
+)
+
+// TCP services and their nodes.
+type (
+	// ServiceSpec is what a user writes of a service.
+	ServiceSpec = tcpservice.Spec
+	// ServiceStatus is what Sluice has assigned to it.
+	ServiceStatus = tcpservice.Status
+	// NodeSpec is what an operator may decide for a node.
+	NodeSpec = tcpservice.NodeSpec
+	// NodeStatus is what the hub knows of it.
+	NodeStatus = tcpservice.NodeStatus
 )
 
 // Managed deployments.

@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/admin/client"
+	"github.com/sluice/sluice/internal/managed"
 	"github.com/sluice/sluice/internal/manifest"
+	"github.com/sluice/sluice/internal/tcpservice"
 )
 
 func newApplyCommand() *cobra.Command {
@@ -54,9 +56,14 @@ type writeFlags struct {
 }
 
 func newWriteFlags(cmd *cobra.Command) *writeFlags {
-	f := &writeFlags{}
+	f := newWaitFlags(cmd)
 	cmd.Flags().VarPF(&f.dryRun, "dry-run", "", "have the server check the change, but store nothing").NoOptDefVal = "true"
-	cmd.Flags().BoolVar(&f.wait, "wait", false, "return once every replica serves the change, and its deployments are built")
+	return f
+}
+
+func newWaitFlags(cmd *cobra.Command) *writeFlags {
+	f := &writeFlags{}
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "return once every replica serves the change, and its deployments and services are ready")
 	// The default outlasts the heartbeat of a replica that has crashed.
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 2*time.Minute, "how long --wait waits")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
@@ -79,10 +86,25 @@ func (f *writeFlags) await(ctx context.Context, cmd *cobra.Command, c *client.Cl
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
 	w := waiter{c, f.timeout, cmd.ErrOrStderr()}
-	if err := w.awaitReplicas(ctx, outcome.Revision); err != nil || len(outcome.Affected) == 0 {
-		return err
+	err := w.awaitReplicas(ctx, outcome.Revision)
+	if names := namesOf(outcome.Affected, managed.DeploymentKind); err == nil && len(names) > 0 {
+		err = w.awaitDeployments(ctx, names)
 	}
-	return w.awaitDeployments(ctx, outcome.Affected)
+	if names := namesOf(outcome.Affected, tcpservice.ServiceKind); err == nil && len(names) > 0 {
+		err = w.awaitServices(ctx, names)
+	}
+	return err
+}
+
+// namesOf picks the references of one kind.
+func namesOf(references []string, kind string) map[string]bool {
+	names := map[string]bool{}
+	for _, reference := range references {
+		if name, ok := strings.CutPrefix(reference, manifest.Reference(kind, "")); ok {
+			names[name] = true
+		}
+	}
+	return names
 }
 
 // dryRunFlag is a switch that also takes kubectl's values.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/bridge"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/manifest"
@@ -110,7 +111,8 @@ func checkManifests(cmd *cobra.Command, in *inputs, cfg *config.Config) error {
 	}
 	mirror := replica.NewMirror(memory.New(), "check", "", slog.New(slog.DiscardHandler))
 	builder := ingressbuilder.New(ingressbuilder.Options{Store: mirror, Kubernetes: cmp.Or(cfg, &config.Config{}).Kubernetes, Offline: true})
-	outcome, err := manifest.NewRegistry(mirror, append(builder.Kinds(), rules.Kind())...).Apply(cmd.Context(), in.objects, manifest.Options{DryRun: true})
+	kinds := append(append(builder.Kinds(), rules.Kind()), bridge.NewOfflineRules(mirror, cfg).Kinds()...)
+	outcome, err := manifest.NewRegistry(mirror, kinds...).Apply(cmd.Context(), in.objects, manifest.Options{DryRun: true})
 	if err != nil {
 		return in.locate(err)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/manifest/routes"
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/internal/tcpservice"
 )
 
 // kind is what get, describe and delete act on.
@@ -38,6 +39,8 @@ func kinds() []kind {
 		{[]string{"environments", "environment", "env"}, environmentView(), managed.EnvironmentKind},
 		{[]string{"drivers", "driver"}, driverView(), managed.DriverKind},
 		{[]string{"deployments", "deployment", "deploy"}, deploymentView(), managed.DeploymentKind},
+		{[]string{"services", "service", "svc"}, serviceView(), tcpservice.ServiceKind},
+		{[]string{"nodes", "node", "no"}, nodeView(), tcpservice.NodeKind},
 	}
 }
 
@@ -118,6 +121,7 @@ func manifestView[Spec, Status any](kind string, columns []string, row func(clie
 		describe: func(t table, o client.Object) {
 			t.field("Name", storedName(o))
 			t.field("Namespace", o.Metadata.Namespace)
+			t.field("Tags", o.Metadata.Tags...)
 			t.field("Version", o.Metadata.ResourceVersion)
 			spec, status := parts(o)
 			describe(t, spec, status)

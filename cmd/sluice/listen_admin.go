@@ -54,6 +54,8 @@ func (p *process) startAdmin(ctx context.Context, tasks *errgroup.Group) error {
 		Mirror:      p.mirror,
 		Roster:      p.roster,
 		Builder:     p.builder,
+		Services:    p.services,
+		Router:      p.router,
 		Version:     version(),
 		StoreURL:    p.storeURL,
 		LetsEncrypt: p.first.LetsEncrypt,

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sluice/sluice/admin"
+	"github.com/sluice/sluice/internal/bridge"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/replica"
@@ -30,12 +32,14 @@ type process struct {
 	log   *slog.Logger
 	level slog.LevelVar
 
-	proxy   *proxy.Proxy
-	admin   *admin.Server // nil if it is off
-	mirror  *replica.Mirror
-	roster  *replica.Roster
-	builder *ingressbuilder.Builder
-	sources []sources.Source
+	proxy    *proxy.Proxy
+	admin    *admin.Server // nil if it is off
+	mirror   *replica.Mirror
+	roster   *replica.Roster
+	builder  *ingressbuilder.Builder
+	services *bridge.Rules
+	router   bridge.Router // nil unless the process is a hub or a node
+	sources  []sources.Source
 	// workers run beside the sources, until the drain is over.
 	workers []func(context.Context)
 	reload  func()
@@ -43,6 +47,9 @@ type process struct {
 	started    time.Time
 	storeURL   string // of the store in use, redacted
 	advertised string // where other replicas reach the admin listener
+	hubAddress string // and where they reach the hub's
+	// server has the settings that are live.
+	server atomic.Pointer[route.Server]
 	// adminAt holds that listener's own address, and the advertised one.
 	adminAt []netip.AddrPort
 }
@@ -55,6 +62,7 @@ func serve(ctx context.Context, flags runFlags, cfg *config.Config, out io.Write
 	signal.Ignore(syscall.SIGPIPE) // a log reader that goes away must not take the traffic with it
 
 	p := &process{flags: flags, first: cfg, out: out, started: time.Now()}
+	p.server.Store(cfg.State.Server)
 	p.level.Set(cfg.Logging.Level)
 	p.log = newLogger(cfg.Logging.Format, &p.level)
 	if cfg.Kubernetes != nil {
@@ -99,7 +107,7 @@ func serve(ctx context.Context, flags runFlags, cfg *config.Config, out io.Write
 		giveUp()
 		return nil
 	})
-	p.proxy.Shutdown(patience)
+	p.shutdown(patience, p.server.Load())
 	stop()
 	return tasks.Wait()
 }
@@ -148,6 +156,9 @@ func (p *process) applied(cfg *config.Config) {
 			printURLs(p.out, cfg.State, p.proxy.Status().Listeners)
 		}
 		return
+	}
+	if p.server.Store(cfg.State.Server); p.router != nil {
+		p.router.Reconfigure(cfg)
 	}
 	running, next := *p.first, *cfg
 	running.Admin, next.Admin = p.adminSettings(p.first), p.adminSettings(cfg)

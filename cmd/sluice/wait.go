@@ -9,7 +9,6 @@ import (
 
 	"github.com/sluice/sluice/admin/client"
 	"github.com/sluice/sluice/internal/managed"
-	"github.com/sluice/sluice/internal/manifest"
 )
 
 // Each poll makes the server ask every replica, so the pauses grow.
@@ -59,16 +58,12 @@ func (w waiter) awaitReplicas(ctx context.Context, revision uint64) error {
 }
 
 // awaitDeployments waits for one that is failing too, as the builder keeps trying.
-func (w waiter) awaitDeployments(ctx context.Context, references []string) error {
-	awaited := map[string]bool{}
-	for _, reference := range references {
-		awaited[reference] = true
-	}
+func (w waiter) awaitDeployments(ctx context.Context, awaited map[string]bool) error {
 	return w.poll(ctx, "deployments", func() (string, bool, error) {
 		deployments, err := w.client.Deployments(ctx)
 		var behind []string
 		for _, d := range deployments.Items {
-			if awaited[manifest.Reference(managed.DeploymentKind, d.Metadata.Name)] && d.Status.State != managed.Ready {
+			if awaited[d.Metadata.Name] && d.Status.State != managed.Ready {
 				behind = append(behind, strings.Join(append([]string{d.Metadata.Name + " is " + string(d.Status.State)}, d.Status.Problems...), ": "))
 			}
 		}

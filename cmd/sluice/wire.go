@@ -97,6 +97,9 @@ func (p *process) wire(s store.Store) error {
 		}
 		p.workers = append(p.workers, p.builder.Run)
 	}
+	if err := p.addRouter(); err != nil {
+		return err
+	}
 	options := proxy.Options{
 		Log:            p.log,
 		AccessLog:      os.Stdout,
@@ -105,6 +108,9 @@ func (p *process) wire(s store.Store) error {
 		Replicas:       p.roster.Count,
 		LastContact:    p.lastContact,
 		AdminListeners: p.adminListeners,
+	}
+	if p.router != nil {
+		options.DialService, options.Collectors = p.router.Dial, p.router.Metrics()
 	}
 	for _, source := range p.sources {
 		options.Sources = append(options.Sources, source.Name())
@@ -166,7 +172,7 @@ func (p *process) lastContact(name route.Source) time.Time {
 
 // describe is what other replicas learn of this one.
 func (p *process) describe() report.Replica {
-	self := report.Replica{Version: version(), Address: p.advertised, Started: p.started.UTC(), Ready: p.proxy.Ready(), InFlight: p.proxy.InFlight()}
+	self := report.Replica{Version: version(), Address: p.advertised, HubAddress: p.hubAddress, Started: p.started.UTC(), Ready: p.proxy.Ready(), InFlight: p.proxy.InFlight()}
 	for _, source := range p.proxy.Status().Sources {
 		if source.Name == route.Store {
 			self.Revision = source.Revision

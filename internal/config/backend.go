@@ -124,15 +124,15 @@ func (d decoder) upstream(host *route.Host, block *hcl.Block) (upstream route.Up
 	switch {
 	case host.TCP == nil && s.has("proxy_protocol"):
 		d.errorf(s.where("proxy_protocol"), "proxy_protocol names one client, but a connection for HTTP carries the requests of many: use X-Forwarded-For, or a tcp block")
-	case host.TCP != nil && (upstream.Protocol != "" || strings.Contains(block.Labels[0], "://") && !upstream.Unix):
+	case host.TCP != nil && (upstream.Protocol != "" || strings.Contains(block.Labels[0], "://") && !upstream.Unix && upstream.Service() == ""):
 		d.errorf(s.at, `a tcp block forwards bytes, whatever the protocol: write the upstream as "HOST:PORT", with a tls block if Sluice should encrypt`)
 	case scheme == "h2c" && upstream.Protocol == route.HTTP1:
 		d.errorf(s.where("protocol"), `protocol = "http1" contradicts h2c://: remove it, or write http://`)
 	case !s.has("tls"):
 	case scheme == "http" || scheme == "h2c":
 		d.errorf(s.where("tls"), "a tls block contradicts %s://: remove it, or write https://", scheme)
-	case upstream.Unix && upstream.TLS.ServerName == "" && !upstream.TLS.InsecureSkipVerify:
-		d.errorf(s.where("tls"), "a socket has no name to verify its certificate against: set server_name")
+	case (upstream.Unix || upstream.Service() != "") && upstream.TLS.ServerName == "" && !upstream.TLS.InsecureSkipVerify:
+		d.errorf(s.where("tls"), "a socket or a TCP service has no name to verify its certificate against: set server_name")
 	default:
 		d.blame(s.nested["tls"], memoized(d.upstreamTLS, *upstream.TLS, checkUpstreamTLS))
 	}

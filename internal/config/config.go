@@ -35,6 +35,9 @@ type Config struct {
 	// LetsEncrypt and Docker are nil unless a block enables them.
 	LetsEncrypt *LetsEncrypt
 	Docker      *Docker
+	// At most one of Hub and Node is set.
+	Hub  *Hub
+	Node *Node
 	// Inputs is what the configuration was read from.
 	Inputs *Inputs
 }
@@ -64,7 +67,7 @@ func (c *Config) NeedsRestart(next *Config) []string {
 	note("logging.format", c.Logging.Format != next.Logging.Format)
 	note("kubernetes.enabled", (c.Kubernetes == nil) != (next.Kubernetes == nil))
 	if a, b := c.Kubernetes, next.Kubernetes; a != nil && b != nil {
-		names = append(names, a.differences(b)...)
+		names = append(names, differences("kubernetes", *a, *b)...)
 	}
 	note("ingress_builder.enabled", c.IngressBuilder != next.IngressBuilder)
 	note("store.url", c.Store.Explicit != next.Store.Explicit || c.Store.Explicit && c.Store.URL != next.Store.URL)
@@ -84,7 +87,7 @@ func (c *Config) NeedsRestart(next *Config) []string {
 		note("docker.mode", a.Mode != b.Mode)
 		note("docker.keep_stopped", a.KeepStopped != b.KeepStopped)
 	}
-	return names
+	return append(names, c.routerRestarts(next)...)
 }
 
 // Logging holds the settings of the log.

@@ -27,10 +27,12 @@ func (d *Docker) Validate() error {
 		return invalid("mode", `must be "container" or "swarm", not `+strconv.Quote(d.Mode))
 	}
 	if d.Endpoint != "" && !isDockerEndpoint(d.Endpoint) {
-		return invalid("endpoint", `must be a socket or an address, as in "unix:///var/run/docker.sock" or "tcp://docker:2375"`)
+		return invalid("endpoint", dockerEndpointForm)
 	}
 	return nil
 }
+
+const dockerEndpointForm = `must be a socket or an address, as in "unix:///var/run/docker.sock" or "tcp://docker:2375"`
 
 func isDockerEndpoint(text string) bool {
 	u, err := url.Parse(text)

@@ -39,6 +39,7 @@ func TestEveryExampleInTheDocsLoads(t *testing.T) {
 	chain, key := newPair(t, tomorrow(), "example.com")
 	enter(t, nil)
 	t.Setenv("SLUICE_ADMIN_TOKEN", "token")
+	t.Setenv("SLUICE_JOIN_TOKEN", "the-token-of-the-examples")
 	fenced := regexp.MustCompile("(?ms)^ *```hcl\n(.*?)^ *```")
 	// A file that an example names holds both a certificate and its key, so it can stand for either.
 	pemFile := regexp.MustCompile(`"([\w.-]+\.(?:pem|key|crt))"`)

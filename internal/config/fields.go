@@ -58,7 +58,7 @@ var languageFields = sync.OnceValue(func() map[reflect.Type][]field {
 		}
 	}
 	for _, settings := range []any{
-		topSettings{}, route.Server{}, Logging{}, Admin{}, Kubernetes{}, Store{}, LetsEncrypt{}, Docker{}, switchSetting{},
+		topSettings{}, route.Server{}, Logging{}, Admin{}, Kubernetes{}, Store{}, LetsEncrypt{}, Docker{}, Router{}, Hub{}, Node{}, switchSetting{},
 		hostSettings{}, locationSettings{}, route.Backend{}, route.Upstream{}, prioritySetting{},
 		accessLogSetting{}, route.Metrics{}, route.TLSOptions{}, route.Split{}, route.TCP{}, tcpSettings{}, tcpPortSettings{}, tcpHostSettings{},
 	} {
@@ -75,4 +75,15 @@ func fieldsOf(t reflect.Type) []field {
 		return fields
 	}
 	return readFields(t)
+}
+
+// differences names the settings of a block that have another value in next.
+func differences[T any](block string, last, next T) (names []string) {
+	a, b := reflect.ValueOf(last), reflect.ValueOf(next)
+	for _, f := range fieldsOf(a.Type()) {
+		if !reflect.DeepEqual(a.Field(f.index).Interface(), b.Field(f.index).Interface()) {
+			names = append(names, block+"."+f.name)
+		}
+	}
+	return names
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"net/netip"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -89,17 +88,6 @@ func checkNamespaces(setting string, namespaces []string) error {
 // isLabel accepts the name of a namespace or a Service (RFC 1123).
 func isLabel(name string) bool {
 	return regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`).MatchString(name)
-}
-
-// differences names the settings that have another value in next.
-func (k *Kubernetes) differences(next *Kubernetes) (names []string) {
-	a, b := reflect.ValueOf(*k), reflect.ValueOf(*next)
-	for _, f := range fieldsOf(a.Type()) {
-		if !reflect.DeepEqual(a.Field(f.index).Interface(), b.Field(f.index).Interface()) {
-			names = append(names, "kubernetes."+f.name)
-		}
-	}
-	return names
 }
 
 func (d decoder) kubernetes(block *hcl.Block) (*Kubernetes, section) {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/internal/tcpservice"
 )
 
 // planListeners settles which of the server's addresses are opened, and checks
@@ -74,6 +75,12 @@ func (l *loader) checkSockets(hosts []writtenHost) {
 	if admin := l.config.Admin; admin != nil {
 		sockets = append(sockets, socket{admin.Listen, "the admin listener", l.sections["admin"].where("listen")})
 	}
+	if hub := l.config.Hub; hub != nil {
+		sockets = append(sockets, socket{hub.Listen, "the hub", l.sections["hub"].where("listen")})
+	}
+	if node := l.config.Node; node != nil && node.RouterMode == tcpservice.Interior {
+		sockets = append(sockets, socket{node.Listen, "the node's router", l.sections["node"].where("listen")})
+	}
 	for _, host := range hosts {
 		use := strings.ToUpper(string(host.Transport()))
 		if host.Transport() == route.RawTCP {
@@ -88,6 +95,9 @@ func (l *loader) checkSockets(hosts []writtenHost) {
 		b := bindingOf(s.address)
 		if b.port == 0 {
 			continue
+		}
+		if hub := l.config.Hub; hub != nil {
+			hub.OwnPorts = append(hub.OwnPorts, b.port)
 		}
 		other := cmp.Or(bound[b], bound[binding{port: b.port}])
 		if b.host == "" {

@@ -28,6 +28,7 @@ func Load(path string) (*Config, error) {
 			l.addHost(top.tcpByPort(top.block, l.config.State.Backends))
 		}
 	}
+	l.settleRouter()
 	l.planListeners()
 	if l.config.IngressBuilder && l.config.Kubernetes == nil {
 		l.errorf(l.sections["ingress_builder"].at, "ingress_builder has no cluster to build in: add the block kubernetes { enabled = true }")
@@ -35,7 +36,7 @@ func Load(path string) (*Config, error) {
 	if len(l.faults) > 0 {
 		return nil, l.asError(l.files.inputs)
 	}
-	if len(l.hosts) == 0 && !l.expectsHosts() {
+	if len(l.hosts) == 0 && !l.expectsHosts() && l.config.Hub == nil && l.config.Node == nil {
 		l.warnf(whole, "there is nothing to serve: add a host block, a docker or kubernetes block, or a store and an admin block")
 	}
 	l.config.State.Problems = l.warnings
@@ -92,7 +93,7 @@ func topBlocks() []hcl.BlockHeaderSchema {
 		{Type: "host", LabelNames: []string{"name"}},
 		{Type: "tcp", LabelNames: []string{"name"}},
 		{Type: "server"}, {Type: "logging"}, {Type: "metrics"}, {Type: "admin"}, {Type: "kubernetes"},
-		{Type: "store"}, {Type: "lets_encrypt"}, {Type: "docker"}, {Type: "ingress_builder"},
+		{Type: "store"}, {Type: "lets_encrypt"}, {Type: "docker"}, {Type: "ingress_builder"}, {Type: "hub"}, {Type: "node"},
 	}
 }
 
@@ -177,6 +178,10 @@ func (l *loader) loadSection(d decoder, block *hcl.Block) {
 		l.config.LetsEncrypt, s = d.letsEncryptBlock(block)
 	case "docker":
 		l.config.Docker, s = d.docker(block)
+	case "hub":
+		l.config.Hub, s = d.hub(block)
+	case "node":
+		l.config.Node, s = d.node(block)
 	case "ingress_builder":
 		state := switchSetting{Enabled: true}
 		s = d.decode(block, nil, &state)

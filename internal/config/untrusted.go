@@ -117,5 +117,7 @@ func (d decoder) checkConfined(s section) {
 func (d decoder) checkSocket(address string, at hcl.Range) {
 	if upstream, _ := route.ParseUpstream(address); upstream.Unix && d.confined() {
 		d.errorf(at, `a unix socket would open the machine's own services to requests, so only the configuration file may name one: use "HOST:PORT"`)
+	} else if upstream.Service() != "" && d.confined() && d.source != route.Store {
+		d.errorf(at, "a TCP service is the operator's to publish, so only the configuration file and the admin API may name one")
 	}
 }

@@ -3,9 +3,11 @@
 package kubeclient
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -15,6 +17,16 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
+
+// NeverStored is a resource version that no object has. The API server ignores it when an apply
+// creates, and otherwise reports a conflict, so an object that appears meanwhile is not taken over.
+const NeverStored = "1"
+
+// OwnNamespace returns that of the pod, or "default" outside one.
+func OwnNamespace() string {
+	name, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace") // only a pod has it
+	return cmp.Or(strings.TrimSpace(string(name)), "default")
+}
 
 // Connection leads to one API server. The clients of its groups share it.
 type Connection struct {

@@ -50,19 +50,24 @@ func New[T any](path string, log *slog.Logger) *Copy[T] {
 
 // Load returns the copy and when it was saved. One that cannot be read is logged, and counts as absent.
 func (c *Copy[T]) Load() (value T, saved time.Time, ok bool) {
-	data, err := os.ReadFile(c.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return value, saved, false
+	value, saved, err := Read[T](c.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		c.log.Warn("cannot read a local copy", "file", c.path, "error", err)
+	}
+	return value, saved, err == nil
+}
+
+// Read returns what [Write] has stored, and when.
+func Read[T any](path string) (value T, saved time.Time, _ error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return value, saved, err
 	}
 	var f file[T]
-	if err == nil && (json.Unmarshal(data, &f) != nil || f.Format != format) {
-		err = errors.New("it is damaged, or of a newer Sluice")
+	if json.Unmarshal(data, &f) != nil || f.Format != format {
+		return value, saved, errors.New("it is damaged, or of a newer Sluice")
 	}
-	if err != nil {
-		c.log.Warn("cannot read a local copy", "file", c.path, "error", err)
-		return value, saved, false
-	}
-	return f.Value, f.Saved, true
+	return f.Value, f.Saved, nil
 }
 
 // Save has Run write what value returns, soon. It does not block, and the latest call wins.
@@ -83,7 +88,7 @@ func (c *Copy[T]) Run(ctx context.Context) {
 	failing := false
 	flush := func() {
 		if value := c.pending.Swap(nil); value != nil && c.path != "" {
-			err := c.write((*value)())
+			err := Write(c.path, (*value)())
 			if err != nil && !failing {
 				c.log.Warn("cannot keep a local copy, so a restart during an outage would have nothing to serve", "error", err)
 			}
@@ -126,9 +131,9 @@ func (c *Copy[T]) sweep() {
 	}
 }
 
-// write replaces the file in one step. Only its owner can read it, as it may hold keys.
-func (c *Copy[T]) write(value T) error {
-	dir := filepath.Dir(c.path)
+// Write replaces a file in one step. Only its owner can read it, as it may hold keys.
+func Write[T any](path string, value T) error {
+	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -139,7 +144,7 @@ func (c *Copy[T]) write(value T) error {
 	defer os.Remove(f.Name()) //nolint:errcheck // it is gone once renamed
 	err = json.NewEncoder(f).Encode(file[T]{format, time.Now().UTC(), value})
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return fmt.Errorf("writing %s: %w", c.path, err)
+		return fmt.Errorf("writing %s: %w", path, err)
 	}
-	return os.Rename(f.Name(), c.path)
+	return os.Rename(f.Name(), path)
 }

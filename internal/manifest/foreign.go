@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"regexp"
 	"strings"
+
+	"github.com/sluice/sluice/internal/tcpservice"
 )
 
 // Foreign is a Kubernetes object. Nothing of it has been checked.
@@ -30,10 +32,14 @@ func parseForeign(data json.RawMessage, at Position, itemLines []int) (objects [
 		Foreign
 
 		Items []json.RawMessage `json:"items"`
+		Spec  struct {
+			Resource json.RawMessage `json:"resource"`
+		} `json:"spec"`
 	}
 	_ = json.Unmarshal(data, &list) // what cannot be read stays empty
 	group, _, _ := strings.Cut(list.APIVersion, "/")
-	if ours := group == "styrmin" || group == "datasance.com" || nearest(group, []string{"sluice"}) != ""; ours || !kubernetesVersion.MatchString(list.APIVersion) {
+	isTCPService := list.Kind == tcpservice.ServiceKind && list.Spec.Resource != nil
+	if ours := isTCPService || group == "styrmin" || group == "datasance.com" || nearest(group, []string{"sluice"}) != ""; ours || !kubernetesVersion.MatchString(list.APIVersion) {
 		return nil, false
 	}
 	if len(list.Items) == 0 { // as for kubectl, it is the items that make a list

@@ -13,6 +13,8 @@ import (
 type Definition[Spec, Body, Status any] struct {
 	Name   string
 	Stored store.Kind[Body]
+	// Tagged says that its metadata may have tags.
+	Tagged bool
 	// ParseName returns the one spelling under which an object is stored.
 	ParseName func(string) (string, error)
 	// StoredName, if set, returns the name to parse for an object whose spec has a part in it.
@@ -62,6 +64,9 @@ func (d Definition[Spec, Body, Status]) admitter(p *Plan) admitter {
 	admit := d.Admit(p)
 	return func(o Object, current store.Document, pinned bool) (store.Write, error) {
 		in := Input[Spec, Body]{Metadata: o.Metadata, Written: o.Spec, Pinned: pinned}
+		if len(o.Metadata.Tags) > 0 && !d.Tagged {
+			return store.Write{}, Errorf(Invalid, "metadata.tags", "only a Service has them here: remove them, or for a Node move them to spec")
+		}
 		if err := decodeStrictly(o.Spec, "spec", &in.Spec); err != nil {
 			return store.Write{}, err
 		}

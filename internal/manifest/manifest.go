@@ -33,6 +33,8 @@ type Metadata struct {
 	Name string `json:"name"`
 	// Namespace is kept, but is no part of the name.
 	Namespace string `json:"namespace,omitempty"`
+	// Tags are only for the kinds that say so.
+	Tags []string `json:"tags,omitempty"`
 	// ResourceVersion is filled by a read. In a write it means what If-Match does.
 	ResourceVersion string `json:"resourceVersion,omitempty"`
 }
@@ -99,6 +101,8 @@ const (
 	Configured Action = "configured"
 	Unchanged  Action = "unchanged"
 	Deleted    Action = "deleted"
+	// Reconciling leaves the object as it is, and starts the work on it again.
+	Reconciling Action = "reconciling"
 )
 
 // Code classes an error for programs.
@@ -165,7 +169,7 @@ func Plural(kind string) string { return strings.ToLower(kind) + "s" }
 
 // MissingKinds returns the kinds whose names are reserved, but which this version does not have.
 func MissingKinds() []string {
-	return []string{"Service", "Node", "ServerGroup", "LoadBalancer"}
+	return []string{"ServerGroup", "LoadBalancer"}
 }
 
 // Missing refuses one of [MissingKinds].

@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sluice/sluice/internal/tcpservice"
 )
 
 // document is one of a text's documents, as JSON.
@@ -149,11 +151,13 @@ func parseObject(data json.RawMessage) (object Object, _ *Error) {
 	switch err := decodeStrictly(data, "", &object); {
 	case err != nil:
 		return object, err
+	case object.Kind == tcpservice.ServiceKind: // Datasance's manifests may have any version
 	case object.APIVersion != APIVersion && (object.APIVersion != styrminVersion || object.Kind == "Route"):
 		return object, Errorf(Invalid, "apiVersion", "it must be %s", APIVersion)
 	case object.Kind == "":
 		return object, Errorf(Invalid, "kind", "it is required")
-	case object.Metadata.Name == "":
+	}
+	if object.Metadata.Name == "" {
 		return object, Errorf(Invalid, "metadata.name", "it is required")
 	}
 	return object, nil

@@ -70,27 +70,13 @@ func (r *Roster) Self() report.Replica {
 func (r *Roster) List(ctx context.Context) ([]report.Replica, error) {
 	self := r.Self()
 	self.Self = true
-	replicas := []report.Replica{self}
-	if !r.shared {
-		return replicas, nil
-	}
-	listCtx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	heartbeats, err := r.mirror.store.ListExpiring(listCtx, heartbeatKind)
+	others, err := r.Others(ctx)
+	replicas := append([]report.Replica{self}, others...)
 	if err != nil {
-		return replicas, unavailable(err)
-	}
-	delete(heartbeats, self.ID)
-	for id, data := range heartbeats {
-		var other report.Replica
-		if json.Unmarshal(data, &other) != nil {
-			other = report.Replica{Error: "its heartbeat cannot be read"}
-		}
-		other.ID = id
-		replicas = append(replicas, other)
+		return replicas, err
 	}
 
-	ctx, cancel = context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	var asking errgroup.Group
 	asking.SetLimit(maxAsking)
@@ -107,6 +93,29 @@ func (r *Roster) List(ctx context.Context) ([]report.Replica, error) {
 	_ = asking.Wait() // failures are in the replicas
 	slices.SortFunc(replicas, func(a, b report.Replica) int { return cmp.Compare(a.ID, b.ID) })
 	return replicas, nil
+}
+
+// Others returns the last heartbeats of the other replicas, or [ErrUnavailable].
+func (r *Roster) Others(ctx context.Context) (others []report.Replica, _ error) {
+	if !r.shared {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	heartbeats, err := r.mirror.store.ListExpiring(ctx, heartbeatKind)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	delete(heartbeats, r.mirror.ID)
+	for id, data := range heartbeats {
+		var other report.Replica
+		if json.Unmarshal(data, &other) != nil {
+			other = report.Replica{Error: "its heartbeat cannot be read"}
+		}
+		other.ID = id
+		others = append(others, other)
+	}
+	return others, nil
 }
 
 func (r *Roster) ask(ctx context.Context, other *report.Replica) error {

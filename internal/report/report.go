@@ -133,8 +133,10 @@ type Replica struct {
 	ID      string `json:"id"`
 	Version string `json:"version"`
 	// Address is its admin listener, where it can be asked. It is empty if it has none.
-	Address string    `json:"address,omitempty"`
-	Started time.Time `json:"started"`
+	Address string `json:"address,omitempty"`
+	// HubAddress is where the hub's other replicas reach it, if it is one.
+	HubAddress string    `json:"hubAddress,omitempty"`
+	Started    time.Time `json:"started"`
 	// Revision is that of the store's hosts which it serves.
 	Revision uint64 `json:"revision"`
 	Ready    bool   `json:"ready"`

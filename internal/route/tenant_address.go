@@ -71,6 +71,8 @@ func isMetadata(addr netip.Addr) bool {
 func CheckTenantUpstream(upstream Upstream) error {
 	if upstream.Unix {
 		return &ForbiddenError{upstream.Address, "a unix socket"}
+	} else if upstream.Service() != "" {
+		return &ForbiddenError{upstream.Address, "a TCP service of the operator's"}
 	}
 	host := (&url.URL{Host: upstream.Address}).Hostname()
 	if addr, err := netip.ParseAddr(host); err == nil {

@@ -8,12 +8,14 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/sluice/sluice/internal/tcpservice"
 )
 
 // Upstream is a server that requests are sent to.
 type Upstream struct {
-	// Address is "host:port", or the path of a socket if Unix is set. A host
-	// that is a name stands for each of its addresses.
+	// Address is "host:port", "service://NAME", or the path of a socket if Unix is set.
+	// A host that is a name stands for each of its addresses.
 	Address  string
 	Unix     bool
 	Weight   int          `setting:"weight"`
@@ -26,6 +28,16 @@ type Upstream struct {
 	Tenant bool
 	// Draining keeps it for the sticky sessions that it has. It gets no other request.
 	Draining bool
+}
+
+const serviceScheme = "service://"
+
+// Service returns the name of the TCP service that the upstream is, if it is one.
+func (u *Upstream) Service() string {
+	if name, ok := strings.CutPrefix(u.Address, serviceScheme); ok && !u.Unix {
+		return name
+	}
+	return ""
 }
 
 // Validate reports the first setting that cannot work.
@@ -72,7 +84,7 @@ func (t *UpstreamTLS) Validate() error {
 	return nil
 }
 
-// ParseUpstream reads "host:port", "http://…", "https://…", "h2c://…" or "unix:/path".
+// ParseUpstream reads "host:port", "http://…", "https://…", "h2c://…", "service://NAME" or "unix:/path".
 func ParseUpstream(text string) (Upstream, error) {
 	upstream := Upstream{Weight: 1}
 	if path, ok := strings.CutPrefix(text, "unix:"); ok {
@@ -97,8 +109,14 @@ func ParseUpstream(text string) (Upstream, error) {
 		upstream.TLS, defaultPort = &UpstreamTLS{}, "443"
 	case "h2c":
 		upstream.Protocol = HTTP2
+	case "service":
+		if err := tcpservice.CheckName(rest); err != nil {
+			return Upstream{}, fmt.Errorf(`upstream %q must name a TCP service and no port or path, as in "service://checkout": %w`, text, err)
+		}
+		upstream.Address = serviceScheme + rest
+		return upstream, nil
 	default:
-		return Upstream{}, fmt.Errorf(`upstream %q: the scheme %q is not supported: use "http://", "https://", "h2c://" or "unix:"`, text, scheme)
+		return Upstream{}, fmt.Errorf(`upstream %q: the scheme %q is not supported: use "http://", "https://", "h2c://", "service://" or "unix:"`, text, scheme)
 	}
 	u, err := url.Parse("//" + rest)
 	if err != nil || u.Host == "" || !explicit && u.Port() == "" || strings.Count(u.Host, ":") > 1 && u.Host[0] != '[' {

@@ -69,6 +69,9 @@ func New(accessLog io.Writer, text bool) *Observer {
 	return o
 }
 
+// Include adds the metrics of other parts of the process.
+func (o *Observer) Include(more ...prometheus.Collector) { o.registry.MustRegister(more...) }
+
 // Configure applies settings to all routes, present and future. Series start
 // again from zero if metrics have changed.
 func (o *Observer) Configure(metrics route.Metrics, accessLog bool) {

@@ -32,8 +32,8 @@ func (e *endpoint) dial(ctx context.Context, protocol string, timeout time.Durat
 	if e.tlsErr != nil {
 		return nil, handshakeError{e.tlsErr}
 	}
-	dialer := net.Dialer{Deadline: time.Now().Add(timeout), Control: e.guard}
-	socket, err := dialer.DialContext(ctx, e.network, e.address)
+	deadline := time.Now().Add(timeout)
+	socket, err := e.open(ctx, deadline)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (e *endpoint) dial(ctx context.Context, protocol string, timeout time.Durat
 	}
 	if err == nil && e.secure {
 		stop := context.AfterFunc(ctx, conn.Abort)
-		err = e.handshake(conn, protocol, max(time.Until(dialer.Deadline), time.Millisecond))
+		err = e.handshake(conn, protocol, max(time.Until(deadline), time.Millisecond))
 		stop()
 	}
 	if err != nil {
@@ -57,6 +57,25 @@ func (e *endpoint) dial(ctx context.Context, protocol string, timeout time.Durat
 		return nil, err
 	}
 	return conn, nil
+}
+
+// ServiceDialer returns a socket that leads to a TCP service.
+type ServiceDialer func(ctx context.Context, name string) (net.Conn, error)
+
+var errNoRouter = errors.New("a TCP service can be reached only with a hub or a node block")
+
+func (e *endpoint) open(ctx context.Context, deadline time.Time) (net.Conn, error) {
+	switch {
+	case e.service == "":
+		return (&net.Dialer{Deadline: deadline, Control: e.guard}).DialContext(ctx, e.network, e.address)
+	case e.tenant:
+		return nil, route.CheckTenantUpstream(route.Upstream{Address: e.address})
+	case e.services == nil:
+		return nil, errNoRouter
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	return e.services(ctx, e.service)
 }
 
 func (e *endpoint) handshake(conn *wire.Conn, protocol string, timeout time.Duration) error {

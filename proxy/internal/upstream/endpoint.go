@@ -21,6 +21,7 @@ import (
 type endpointKey struct {
 	network, address string
 	authority        string // the upstream as it was written, before resolving
+	service          string // the name of a TCP service, which is reached through a tunnel
 	protocol         route.Protocol
 	proxyProtocol    route.ProxyProtocol
 	secure           bool
@@ -32,6 +33,8 @@ func newEndpointKey(upstream route.Upstream, address string) endpointKey {
 	key := endpointKey{network: "tcp", address: address, authority: upstream.Address, protocol: upstream.Protocol, proxyProtocol: upstream.ProxyProtocol, tenant: upstream.Tenant}
 	if upstream.Unix {
 		key.network, key.authority = "unix", "localhost:80"
+	} else if name := upstream.Service(); name != "" {
+		key.service, key.authority = name, name+":80"
 	}
 	if upstream.TLS != nil {
 		key.secure, key.tls = true, *upstream.TLS
@@ -46,12 +49,13 @@ type endpoint struct {
 	tlsConfig *tls.Config
 	tlsErr    error
 	guard     Guard
+	services  ServiceDialer
 	transport transport
 	users     int // guarded by the registry's mutex
 }
 
-func newEndpoint(key endpointKey, guard Guard) *endpoint {
-	e := &endpoint{endpointKey: key, guard: guard, hash: xxhash.Sum64String(key.address)}
+func newEndpoint(key endpointKey, guard Guard, services ServiceDialer) *endpoint {
+	e := &endpoint{endpointKey: key, guard: guard, services: services, hash: xxhash.Sum64String(key.address)}
 	if key.secure {
 		host, _, _ := net.SplitHostPort(key.authority)
 		key.tls.ServerName = cmp.Or(key.tls.ServerName, strings.TrimSuffix(host, "."))

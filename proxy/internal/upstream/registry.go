@@ -19,6 +19,9 @@ import (
 // Registry holds the backends that are in use. Backends that name the same
 // endpoint share its connections, and those that name the same host its lookups.
 type Registry struct {
+	// Services may be set before the first use.
+	Services ServiceDialer
+
 	log    *slog.Logger
 	lookup func(ctx context.Context, host string) ([]netip.Addr, error)
 	tasks  sync.WaitGroup
@@ -180,7 +183,7 @@ func (r *Registry) useEndpoint(key endpointKey) *endpoint {
 	at := placeOf(&key)
 	i := slices.IndexFunc(r.endpoints[at], func(e *endpoint) bool { return e.endpointKey == key })
 	if i < 0 {
-		i, r.endpoints[at] = len(r.endpoints[at]), append(r.endpoints[at], newEndpoint(key, r.Guard(key.tenant)))
+		i, r.endpoints[at] = len(r.endpoints[at]), append(r.endpoints[at], newEndpoint(key, r.Guard(key.tenant), r.Services))
 	}
 	e := r.endpoints[at][i]
 	e.users++

@@ -28,7 +28,7 @@ type name struct {
 // hostToResolve returns the upstream's host and port, if the host is a name.
 func hostToResolve(upstream route.Upstream) (host, port string, ok bool) {
 	host, port, err := net.SplitHostPort(upstream.Address)
-	if upstream.Unix || err != nil {
+	if upstream.Unix || upstream.Service() != "" || err != nil {
 		return "", "", false
 	}
 	_, err = netip.ParseAddr(host)

@@ -17,14 +17,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/sluice/sluice/internal/ingressbuilder/internal/build"
+	"github.com/sluice/sluice/internal/kubeclient"
 )
 
-const (
-	requestTimeout = 30 * time.Second
-	// neverStored is a resource version that no such object has. The API server ignores it when an apply
-	// creates, and otherwise reports a conflict, so an object that appears meanwhile is not taken over.
-	neverStored = "1"
-)
+const requestTimeout = 30 * time.Second
 
 // Ensure makes an object as it is wanted, and reports whether that took a write.
 func (o *Objects) Ensure(ctx context.Context, owner Owner, want build.Object) (wrote bool, _ error) {
@@ -36,7 +32,7 @@ func (o *Objects) Ensure(ctx context.Context, owner Owner, want build.Object) (w
 	case err != nil:
 		return false, explain(want.Ref, "read", err)
 	case live == nil:
-		live = &object{ObjectMeta: metav1.ObjectMeta{ResourceVersion: neverStored}}
+		live = &object{ObjectMeta: metav1.ObjectMeta{ResourceVersion: kubeclient.NeverStored}}
 	case !live.belongsTo(owner):
 		return false, clash(want.Ref, live)
 	case live.DeletionTimestamp != nil:

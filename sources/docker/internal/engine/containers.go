@@ -106,7 +106,7 @@ func (r *reader) inspect(ctx context.Context, id string) (*container.InspectResp
 
 func (r *reader) workloads(ctx context.Context, listed []container.Summary) (all []translate.Workload, err error) {
 	for _, summary := range listed {
-		labels := ownLabels(summary.Labels)
+		labels := r.ownLabels(summary.Labels)
 		if labels == nil {
 			continue
 		}

@@ -34,6 +34,8 @@ var ErrNoManager = errors.New(`this node is not a Swarm manager: run Sluice on o
 type Engine struct {
 	// Endpoint is its address.
 	Endpoint string
+	// Wants chooses labels, and so the workloads that are read. It is [translate.IsLabel] at first.
+	Wants    func(key string) bool
 	swarm    bool
 	identity Identity
 	client   *client.Client
@@ -58,7 +60,7 @@ func New(endpoint string, swarm bool, identity Identity) (*Engine, error) {
 	if scheme, _, _ := strings.Cut(c.DaemonHost(), "://"); scheme == "ssh" {
 		return nil, errors.New("an engine cannot be reached over ssh: use unix:// or tcp://")
 	}
-	return &Engine{Endpoint: c.DaemonHost(), swarm: swarm, identity: identity, client: c}, nil
+	return &Engine{Endpoint: c.DaemonHost(), Wants: translate.IsLabel, swarm: swarm, identity: identity, client: c}, nil
 }
 
 // Watch sends a reading whenever something may have changed, until ctx ends.
@@ -154,10 +156,10 @@ func ask[Options, Result any](ctx context.Context, request func(context.Context,
 	return request(ctx, options)
 }
 
-// ownLabels returns nil if none is for Sluice.
-func ownLabels(all map[string]string) map[string]string {
+// ownLabels returns nil if none is wanted.
+func (e *Engine) ownLabels(all map[string]string) map[string]string {
 	own := maps.Clone(all)
-	maps.DeleteFunc(own, func(key, _ string) bool { return !translate.IsLabel(key) })
+	maps.DeleteFunc(own, func(key, _ string) bool { return !e.Wants(key) })
 	if len(own) == 0 {
 		return nil
 	}

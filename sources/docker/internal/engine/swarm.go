@@ -45,7 +45,7 @@ func (r *reader) services(ctx context.Context) (all []translate.Workload, err er
 		}
 	}
 	for _, service := range services.Items {
-		labels := ownLabels(service.Spec.Labels)
+		labels := r.ownLabels(service.Spec.Labels)
 		if labels == nil {
 			continue
 		}

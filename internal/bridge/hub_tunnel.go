@@ -1,0 +1,234 @@
+package bridge
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/sluice/sluice/internal/bridge/internal/catalog"
+	"github.com/sluice/sluice/internal/bridge/internal/link"
+	"github.com/sluice/sluice/internal/bridge/internal/trust"
+	"github.com/sluice/sluice/internal/store"
+)
+
+const (
+	maxUpdate = 2 << 20
+	// maxUnbound bounds the ports of which a node's troubles are kept.
+	maxUnbound = 1000
+	// assignEvery gathers a burst of changes into few tables.
+	assignEvery = 50 * time.Millisecond
+)
+
+// tunnel is a node's link, for as long as it has a control stream.
+type tunnel struct {
+	hub     *Hub
+	conn    *tls.Conn
+	link    *link.Link
+	peer    trust.Peer
+	changed chan struct{}
+
+	mu       sync.Mutex
+	latest   *update
+	observed presence
+}
+
+func (t *tunnel) presence() presence {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.observed
+}
+
+func (h *Hub) serveNode(ctx context.Context, conn *tls.Conn, peer trust.Peer) {
+	l := link.New(conn, false, &h.budget)
+	defer h.links.add(peer.ID, l)()
+	if h.live.Load().Nodes[peer.ID] == nil { // since its greeting
+		l.Close()
+	}
+	h.log.Info("a node is connected", "node", peer.Name, "address", l.RemoteAddr())
+	defer h.log.Info("a node's tunnel has ended", "node", peer.Name, "address", l.RemoteAddr())
+	var controlled atomic.Bool
+	h.serveLink(ctx, l, func(stream *link.Stream, request link.Request) {
+		switch {
+		case request.Kind == link.Connect:
+			request.Relayed = false
+			h.serveStream(stream, peer.ID, request, true)
+		case request.Kind != link.Control || controlled.Swap(true):
+			stream.Refuse(unknownKind(request))
+		case stream.Accept() == nil:
+			t := &tunnel{hub: h, conn: conn, link: l, peer: peer, changed: make(chan struct{}, 1)}
+			t.control(ctx, stream)
+		}
+	})
+}
+
+// controls reports whether a link is a tunnel's.
+func (h *Hub) controls(l *link.Link) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.tunnels[l] != nil
+}
+
+// control keeps the node's record and its table current, until either side ends the stream.
+func (t *tunnel) control(ctx context.Context, stream *link.Stream) {
+	h := t.hub
+	h.mu.Lock()
+	h.tunnels[t.link] = t
+	h.mu.Unlock()
+	defer func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.tunnels, t.link)
+	}()
+
+	ctx, cancel := context.WithCancel(ctx)
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer stream.Close()
+	defer cancel()
+	tasks.Go(func() {
+		defer cancel()
+		t.listen(stream)
+	})
+
+	a := assigner{tunnel: t, stream: stream, since: time.Now().UTC(), expires: t.peer.Expires, storing: rate.NewLimiter(1, 5)}
+	for again := time.Hour; ; {
+		select {
+		case <-t.changed:
+		case <-time.After(again):
+		case <-ctx.Done():
+			return
+		}
+		var err error
+		if again, err = a.step(ctx); err != nil || !sleep(ctx, assignEvery) {
+			return
+		}
+	}
+}
+
+func (t *tunnel) listen(stream *link.Stream) {
+	for {
+		u, err := link.Read[update](stream, maxUpdate)
+		if err != nil {
+			return
+		}
+		kept := map[string]string{}
+		for _, name := range slices.Sorted(maps.Keys(u.Unbound))[:min(len(u.Unbound), maxUnbound)] {
+			kept[fmt.Sprintf("%.63s", name)] = fmt.Sprintf("%.200s", u.Unbound[name])
+		}
+		u.Unbound = kept
+		t.mu.Lock()
+		t.latest = &u
+		t.mu.Unlock()
+		signal(t.changed)
+	}
+}
+
+// assigner is the state of the hub's side of a control stream.
+type assigner struct {
+	*tunnel
+
+	stream  *link.Stream
+	since   time.Time
+	expires time.Time
+	sent    assignment
+	// stored is the update that the record has, and problems is what came of it.
+	stored   *update
+	problems []string
+	// storing keeps one node from making the store busy.
+	storing *rate.Limiter
+	trouble complaint
+}
+
+var errLeaving = errors.New("this replica is leaving")
+
+// step returns when the next is due, if nothing changes before.
+func (a *assigner) step(ctx context.Context) (again time.Duration, _ error) {
+	h := a.hub
+	h.mu.Lock()
+	leaving := h.leaving
+	h.mu.Unlock()
+	a.mu.Lock()
+	latest := a.latest
+	a.mu.Unlock()
+	if leaving {
+		return 0, errLeaving
+	} else if latest == nil {
+		return time.Hour, nil
+	}
+	lifetime := h.settings.Load().CertificateLifetime
+	again = min(time.Hour, lifetime/10)
+	if !a.storeReport(ctx, latest) {
+		again = min(again, time.Second)
+	}
+
+	// The store's own catalog, which has the report already.
+	c := h.options.Rules.catalog()
+	n := c.Nodes[a.peer.ID]
+	if n == nil {
+		return 0, removed(a.peer.Name)
+	}
+	next := assignment{Sequence: a.sent.Sequence, Table: c.Table(n), Problems: append(c.NodeProblems(n), a.problems...)}
+	if time.Until(a.expires) < lifetime/2 {
+		var err error
+		if next.Certificate, err = c.Authority.Issue(n.ID, n.Name, n.Key, lifetime); err != nil {
+			return 0, err
+		}
+		a.expires = time.Now().Add(lifetime)
+	}
+	if !reflect.DeepEqual(next, a.sent) {
+		next.Sequence++
+		if err := link.Write(a.stream, next); err != nil {
+			return 0, err
+		}
+		a.sent, a.sent.Certificate = next, nil
+	}
+	a.observe(latest, c.Head.Revision)
+	return again, nil
+}
+
+func (a *assigner) observe(latest *update, revision store.Revision) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.observed.Address, a.observed.Since, a.observed.Problems = a.link.RemoteAddr(), a.since, a.problems
+	if latest.Applied == a.sent.Sequence {
+		a.observed.progress = progress{revision, latest.Unbound}
+	}
+}
+
+// storeReport reports whether there is nothing left to store.
+func (a *assigner) storeReport(ctx context.Context, u *update) bool {
+	if a.stored != nil && reflect.DeepEqual(u.Report, a.stored.Report) && slices.Equal(u.Proof, a.stored.Proof) && a.problems == nil {
+		return true
+	} else if !a.storing.Allow() {
+		return false
+	}
+	var withheld []string
+	err := u.Report.Check()
+	if err == nil {
+		knowsToken := a.hub.token.Load().Verify(a.conn, trust.AsNode, u.Proof)
+		_, err = a.hub.editNode(ctx, a.peer.Name, func(r *catalog.NodeRecord) error {
+			if r.ID != a.peer.ID {
+				return removed(a.peer.Name)
+			}
+			r.Report, withheld = u.Report.Taken(r.Report, knowsToken)
+			return nil
+		})
+	}
+	if err == nil && len(withheld) > 0 {
+		err = fmt.Errorf("it gains the tags %q only once it has the hub's join token", withheld)
+	}
+	if a.stored, a.problems = u, nil; err != nil && ctx.Err() == nil {
+		a.problems = []string{"the hub has not taken the node's settings: " + err.Error()}
+		a.trouble.note(a.hub.log.With("node", a.peer.Name), "a node's settings are not taken", err)
+	}
+	return err == nil
+}
