@@ -128,6 +128,7 @@ func fullPlan() plan {
 			replication(),
 			ingresses(traefik.program),
 			deployments(),
+			tunnels(),
 		},
 		comparisons: slices.Concat(
 			headlines(sluice, nginx, haproxy, traefik, traefikFast, caddy),
@@ -180,6 +181,22 @@ func deployments() goBenchmark {
 			{unit: convergeSeconds, bound: bound{atMost, 60}},
 			{unit: maxMillis, bound: bound{atMost, 1000}},
 			{unit: idleWrites, bound: bound{atMost, 0}},
+		},
+	}
+}
+
+func tunnels() goBenchmark {
+	const oneTunnel, streams = "Gbit/s", "streams"
+	return goBenchmark{
+		name: "BenchmarkTunnels", pkg: "./test/bench/tunnels", iterations: 5,
+		method: "Two replicas of a hub share a Redis, and each has a node. 500 Services are applied at once, and timed until all are ready and have answered at all four routers. " +
+			"Then 1,000 connections are opened at once from node to node, and counted if each has 64 KiB of its own echoed. " +
+			"Last, one connection sends 512 MiB: directly, through one tunnel, and relayed from node to node through three. These are medians of 5. All processes share all cores.",
+		units: []string{convergeSeconds, streams, "direct-Gbit/s", oneTunnel, "relayed-Gbit/s"},
+		targets: []goTarget{
+			{unit: convergeSeconds, bound: bound{atMost, 10}},
+			{unit: streams, bound: bound{atLeast, 1000}},
+			{unit: oneTunnel, bound: bound{atLeast, 1}},
 		},
 	}
 }
