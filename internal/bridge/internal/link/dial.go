@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -19,6 +20,8 @@ const (
 	HandshakeTimeout = 10 * time.Second
 )
 
+var errStalled = errors.New("the other end has not finished the handshake within " + HandshakeTimeout.String())
+
 // Dial connects to whichever of the addresses answers first, and lets talk finish the opening. Unless that succeeds, the connection is closed.
 func Dial(ctx context.Context, addresses []string, config *tls.Config, talk func(*tls.Conn) error) (*tls.Conn, error) {
 	socket, err := dialAny(ctx, addresses)
@@ -31,19 +34,18 @@ func Dial(ctx context.Context, addresses []string, config *tls.Config, talk func
 
 // Handshake runs that of TLS and then talk, within [HandshakeTimeout]. It closes the connection if either fails.
 func Handshake(ctx context.Context, conn *tls.Conn, talk func(*tls.Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, HandshakeTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, HandshakeTimeout, errStalled)
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { conn.NetConn().Close() })
 	err := conn.HandshakeContext(ctx)
 	if err == nil {
 		err = talk(conn)
 	}
-	if !keep() {
-		return ctx.Err()
-	} else if err != nil {
-		conn.NetConn().Close()
+	if keep() && err == nil {
+		return nil
 	}
-	return err
+	conn.NetConn().Close()
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // Greeted waits for the word with which a router takes a link, or refuses it.

@@ -26,6 +26,8 @@ const (
 
 	maxStreams = 16_384
 	maxWindow  = 8 << 20
+	// maxUnjudged bounds the streams whose request has not arrived. The other end waits to open more.
+	maxUnjudged = 256
 )
 
 // ErrQuiet ends a request on a link from which nothing has been heard for too long.
@@ -38,6 +40,7 @@ type Link struct {
 	socket  net.Conn
 	session *yamux.Session
 	heard   atomic.Int64
+	pulsed  atomic.Bool
 	// alive ends with the session.
 	alive context.Context //nolint:containedctx // spans the link, not a call
 	end   context.CancelFunc
@@ -93,26 +96,31 @@ func (l *Link) Serve(ctx context.Context, handle func(*Stream, Request)) {
 	defer l.Close()
 	tasks.Go(func() { l.watch(ctx) })
 	tasks.Go(l.pulse)
+	unjudged := make(chan struct{}, maxUnjudged)
 	for {
+		unjudged <- struct{}{} // the end of the session frees them all
 		stream, err := l.session.AcceptStream()
 		if err != nil {
 			return
 		}
-		tasks.Go(func() { l.accept(stream, handle) })
+		tasks.Go(func() {
+			defer stream.Reset() //nolint:errcheck // it does nothing once both sides have finished
+			_ = stream.SetReadDeadline(time.Now().Add(deadAfter))
+			request, err := Read[Request](stream, SmallMessage)
+			if <-unjudged; err == nil {
+				_ = stream.SetReadDeadline(time.Time{})
+				l.accept(stream, request, handle)
+			}
+		})
 	}
 }
 
-func (l *Link) accept(stream *yamux.Stream, handle func(*Stream, Request)) {
-	defer stream.Reset() //nolint:errcheck // it does nothing once both sides have finished
-	_ = stream.SetReadDeadline(time.Now().Add(deadAfter))
-	request, err := Read[Request](stream, SmallMessage)
-	if err != nil {
-		return
-	}
-	_ = stream.SetReadDeadline(time.Time{})
+func (l *Link) accept(stream *yamux.Stream, request Request, handle func(*Stream, Request)) {
 	switch request.Kind {
 	case pulseKind:
-		_, _ = io.Copy(io.Discard, stream)
+		if !l.pulsed.Swap(true) {
+			_, _ = io.Copy(io.Discard, stream)
+		}
 	case barrierKind:
 		(&Stream{Stream: stream}).Refuse(&Refusal{})
 	default:
@@ -277,6 +285,15 @@ type Stream struct {
 
 	alive   context.Context //nolint:containedctx // the link's
 	release func()
+}
+
+// Read delivers all that has arrived. Yamux fails a read whose window it cannot renew, though more bytes may wait.
+func (s *Stream) Read(p []byte) (int, error) {
+	n, err := s.Stream.Read(p)
+	if n > 0 {
+		return n, nil
+	}
+	return 0, err
 }
 
 // Accept tells the other end that its request is granted.

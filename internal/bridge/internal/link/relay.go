@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"sync"
 	"time"
 )
@@ -29,18 +28,10 @@ type Conn interface {
 	Abort()
 }
 
-// Socket is a TCP connection as a [Conn].
-type Socket struct{ *net.TCPConn }
-
-// Abort implements [Conn].
-func (s Socket) Abort() {
-	_ = s.SetLinger(0) // fails only once closed
-	s.Close()
-}
-
 // Relay copies both ways, and closes both sides. A clean end passes through as a half-close.
 // A failure, or the end of ctx, is a reset for both. Sent and received are told of each piece from and to near.
 func Relay(ctx context.Context, near, far Conn, received, sent func(n int)) error {
+	near, far = watch(near), watch(far)
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var aborts sync.WaitGroup
@@ -111,7 +102,7 @@ func forward(dst, src Conn, moved func(int), fail func(error)) error {
 				return err
 			}
 			moved(n)
-			wrote, err = time.Now(), nil // a stream whose link has ended says so while it still has bytes
+			wrote = time.Now()
 		}
 		// A connection holds a large buffer only while it carries bulk, which the last piece predicts.
 		switch {
