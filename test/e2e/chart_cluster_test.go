@@ -68,6 +68,31 @@ func TestChartInACluster(t *testing.T) {
 		o.run(t, "", "helm", "uninstall", "sluice", "--namespace=sluice")
 	})
 
+	t.Run("the hub keeps its join token, and needs a shared store", func(t *testing.T) {
+		assert.Contains(t, o.install(t, "hub: {enabled: true}"), `"ADDRESS:45671"`)
+		join := token("sluice-join")
+		assert.Regexp(t, "^[[:alnum:]]{43}$", join)
+		for values, address := range map[string]string{
+			`hub: {enabled: true, advertise: "2001:db8::1", service: {port: 443}}`:            "[2001:db8::1]:443",
+			`hub: {enabled: true, service: {type: NodePort, nodePort: 30671}}`:                "ADDRESS:30671",
+			`{hub: {enabled: true, advertise: hub.test}, hostPorts: {enabled: true, hub: 7}}`: "hub.test:7",
+		} {
+			assert.Contains(t, o.install(t, values), strconv.Quote(address))
+			assert.Equal(t, join, token("sluice-join"))
+		}
+
+		for url, shared := range map[string]bool{"memory:": false, "file:/var/lib/sluice/store": false, "redis://redis:6379": true} {
+			cluster.Apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {namespace: sluice, name: store}, stringData: {url: %q}}", url))
+			_, err := o.try(t, "", "helm", "upgrade", "sluice", chartDir, "--namespace=sluice", "--dry-run=server", "--set=hub.enabled=true,store.existingSecret=store")
+			if shared {
+				assert.NoError(t, err)
+			} else {
+				assert.ErrorContains(t, err, "needs a store that the pods share", url)
+			}
+		}
+		o.run(t, "", "helm", "uninstall", "sluice", "--namespace=sluice")
+	})
+
 	t.Run("the cluster gives the plain manifests their tokens", func(t *testing.T) {
 		cluster.StartTokenController()
 		o.run(t, "", "kubectl", "apply", "--filename="+plainManifests)
@@ -203,6 +228,18 @@ tcp: [{name: db, port: 5432, upstreams: ["db.shop.svc:5432"]}]`, func(t *testing
 			assert.Contains(t, r.config(), "public_https_port = 4443\n")
 			assert.Contains(t, r.config(), `publish_nodes = "sluice/sluice"`)
 		}},
+		{"a hub", `
+hub:
+  enabled: true
+  advertise: "2001:db8::1"
+  bridgePorts: 20000-20100
+  loadBalancerTimeout: 90s
+  service: {port: 443, nodePort: 30671, annotations: {pool: edge}, loadBalancerSourceRanges: [192.0.2.0/24]}
+tcp: [{name: db, port: 5432, upstreams: ["service://db"]}]`, checkHub},
+		{"a hub on host ports", `
+hub: {enabled: true, existingSecret: own}
+hostPorts: {enabled: true, hub: 7000}
+admin: {tokensFrom: cluster}`, checkHubOnHostPorts},
 		{"the fewest rights", `
 namespaces: [shop]
 wildcardNamespaces: []

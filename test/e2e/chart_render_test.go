@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -133,9 +134,14 @@ func (r rendering) sluice() *harness.Sluice {
 			s.WriteFile(source.Secret.Items[0].Path, source.Secret.Items[0].Path)
 		}
 	}
+	if slices.ContainsFunc(pod.Containers[0].Ports, func(p corev1.ContainerPort) bool { return p.Name == "hub" }) {
+		s.WriteFile("join-token", "a-join-token-that-is-long-enough")
+	}
 	secrets := map[string]string{"url": "redis://127.0.0.1:6379", "key": "a2V5"}
 	for _, variable := range pod.Containers[0].Env {
-		if variable.ValueFrom != nil {
+		if from := variable.ValueFrom; from != nil && from.FieldRef != nil {
+			variable.Value = map[string]string{"status.podIP": "127.0.0.1"}[from.FieldRef.FieldPath]
+		} else if from != nil {
 			variable.Value = secrets[variable.ValueFrom.SecretKeyRef.Key]
 		}
 		s.Env = append(s.Env, variable.Name+"="+variable.Value)

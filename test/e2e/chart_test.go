@@ -127,6 +127,9 @@ func TestChartReplacesPodsOnlyForWhatCannotBeReloaded(t *testing.T) {
 		{"", "logging: {format: text}", true},
 		{"", "reserveHosts: true", true},
 		{"", "letsEncrypt: {enabled: true}", true},
+		{"", "hub: {enabled: true}", true},
+		{"hub: {enabled: true}", "hub: {enabled: true, bridgePorts: 20000-20100}", true},
+		{"hub: {enabled: true}", "hub: {enabled: true, advertise: hub.test, loadBalancerTimeout: 1m, certificateLifetime: 1h, maxConnections: 9}", false},
 		{"liveReload: false", "{liveReload: false, " + site + "}", true},
 	} {
 		before, after := renderChart(t, c.before), renderChart(t, c.after)

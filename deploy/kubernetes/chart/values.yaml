@@ -24,6 +24,7 @@ hostPorts:
   enabled: false
   http: 80
   https: 443
+  hub: 45671 # with hub.enabled; 0 for none
 
 publicHTTPSPort: 0 # the port in redirects; 0 derives it from the above
 trustedProxies: []
@@ -31,6 +32,24 @@ proxyProtocol: []
 
 # - {name: postgres, port: 5432, upstreams: ["postgres.db.svc:5432"]}
 tcp: []
+
+hub: # of TCP services
+  enabled: false
+  existingSecret: "" # with the key "token"; without it, Helm generates the join token
+  advertise: "" # the host under which nodes and clients know the hub
+  bridgePorts: 10024-65535
+  loadBalancerTimeout: 5m
+  certificateLifetime: 720h
+  maxConnections: 8192
+  service: # through which nodes reach it
+    type: "" # that of service
+    port: 45671
+    nodePort: 0 # any
+    externalTrafficPolicy: "" # Local, where the type has one
+    annotations: {}
+    loadBalancerClass: ""
+    loadBalancerSourceRanges: []
+    ipFamilyPolicy: ""
 
 ingressClass:
   name: sluice

@@ -56,6 +56,30 @@ lets_encrypt {
 {{- end }}
 {{- end -}}
 
+{{- define "sluice.hubConfig" -}}
+hub {
+  listen = ":45671"
+  join_token = file("join-token")
+  {{- /* On a node's network, the first interface may not be the pod's address. Brackets suit both IP families. */}}
+  peer_address = "[${env("SLUICE_POD_IP")}]:45671"
+  namespace = {{ include "sluice.hcl" .Release.Namespace }}
+  pod_selector = {
+    {{- range $label, $value := include "sluice.selector" . | fromYaml }}
+    {{ include "sluice.hcl" $label }} = {{ include "sluice.hcl" $value }}
+    {{- end }}
+  }
+  {{- with .Values.hub }}
+  {{- with .advertise }}
+  advertise = {{ include "sluice.hcl" . }}
+  {{- end }}
+  bridge_ports = {{ include "sluice.hcl" .bridgePorts }}
+  load_balancer_timeout = {{ include "sluice.hcl" .loadBalancerTimeout }}
+  certificate_lifetime = {{ include "sluice.hcl" .certificateLifetime }}
+  max_connections = {{ int .maxConnections }}
+  {{- end }}
+}
+{{- end -}}
+
 {{- define "sluice.config" -}}
 server {
   http_address = ":8080"
@@ -98,6 +122,10 @@ metrics {
 }
 
 {{ include "sluice.startConfig" . }}
+{{- if .Values.hub.enabled }}
+
+{{ include "sluice.hubConfig" . }}
+{{- end }}
 {{- range .Values.tcp }}
 
 tcp {{ include "sluice.hcl" .name }} {
@@ -119,7 +147,7 @@ tcp {{ include "sluice.hcl" .name }} {
 {{/* Changes when the pods have to be replaced to take the configuration up. */}}
 {{- define "sluice.checksum" -}}
 {{- if .Values.liveReload -}}
-{{- print (include "sluice.startConfig" .) .Values.logging.format | sha256sum -}}
+{{- print (include "sluice.startConfig" .) .Values.logging.format (ternary .Values.hub.bridgePorts "" .Values.hub.enabled) | sha256sum -}}
 {{- else -}}
 {{- include "sluice.config" . | sha256sum -}}
 {{- end -}}

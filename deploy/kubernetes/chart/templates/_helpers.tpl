@@ -71,14 +71,39 @@ address
 {{- end -}}
 {{- end -}}
 
-{{/* A duration such as "1m30s" in whole seconds, rounded up. The schema admits only what this reads. */}}
-{{- define "sluice.seconds" -}}
+{{- define "sluice.joinSecret" -}}
+{{- .Values.hub.existingSecret | default (print (include "sluice.name" .) "-join") -}}
+{{- end -}}
+
+{{- define "sluice.hubServiceType" -}}
+{{- .Values.hub.service.type | default (include "sluice.serviceType" .) -}}
+{{- end -}}
+
+{{/* Empty if the hub has none. */}}
+{{- define "sluice.hubHostPort" -}}
+{{- if and .Values.hostPorts.enabled .Values.hostPorts.hub -}}
+{{- int .Values.hostPorts.hub -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes the root and a Secret's name. The token that it has, or else a new one, in Base64. */}}
+{{- define "sluice.token" -}}
+{{- lookup "v1" "Secret" (index . 0).Release.Namespace (index . 1) | dig "data" "token" "" | default (randAlphaNum 43 | b64enc) | quote -}}
+{{- end -}}
+
+{{/* A duration such as "1m30s" in whole milliseconds, rounded up. The schema admits only what this reads. */}}
+{{- define "sluice.milliseconds" -}}
 {{- $units := dict "ms" 1 "s" 1000 "m" 60000 "h" 3600000 -}}
 {{- $milliseconds := 0.0 -}}
 {{- range regexFindAll "[0-9.]+[a-z]+" . -1 -}}
 {{- $milliseconds = addf $milliseconds (mulf (regexFind "[0-9.]+" .) (get $units (regexFind "[a-z]+" .))) -}}
 {{- end -}}
-{{- divf $milliseconds 1000 | ceil | int -}}
+{{- ceil $milliseconds | int -}}
+{{- end -}}
+
+{{/* The same in whole seconds. */}}
+{{- define "sluice.seconds" -}}
+{{- divf (include "sluice.milliseconds" .) 1000 | ceil | int -}}
 {{- end -}}
 
 {{/* A string or a list of strings in HCL: JSON, without the characters that start an expression. */}}

@@ -50,6 +50,9 @@ subjects:
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, create, update, delete]}
 {{- end }}
+{{- if .Values.hub.enabled }}
+- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, update, delete]}
+{{- end }}
 {{- if and .Values.namespaces (has (include "sluice.published" .) (list "service" "nodes")) }}
 - {apiGroups: [""], resources: [services], verbs: [list, watch]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}

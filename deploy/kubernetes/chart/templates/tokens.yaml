@@ -23,7 +23,7 @@ type: kubernetes.io/service-account-token
 {{- else }}
 type: Opaque
 data:
-  token: {{ lookup "v1" "Secret" $.Release.Namespace (print $name $suffix) | dig "data" "token" "" | default (randAlphaNum 43 | b64enc) | quote }}
+  token: {{ include "sluice.token" (list $ (print $name $suffix)) }}
 {{- end }}
 {{- end }}
 {{- end }}

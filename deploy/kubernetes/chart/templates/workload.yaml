@@ -87,6 +87,10 @@ spec:
             - name: SLUICE_EAB_KEY
               valueFrom: {secretKeyRef: {name: {{ quote .Values.letsEncrypt.eabSecret }}, key: key}}
             {{- end }}
+            {{- if .Values.hub.enabled }}
+            - name: SLUICE_POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -94,6 +98,9 @@ spec:
             - {name: http, containerPort: 8080{{ if $hostPorts }}, hostPort: {{ int .Values.hostPorts.http }}{{ end }}}
             - {name: https, containerPort: 8443{{ if $hostPorts }}, hostPort: {{ int .Values.hostPorts.https }}{{ end }}}
             - {name: admin, containerPort: 7555}
+            {{- if .Values.hub.enabled }}
+            - {name: hub, containerPort: 45671{{ with include "sluice.hubHostPort" . }}, hostPort: {{ . }}{{ end }}}
+            {{- end }}
             {{- range .Values.tcp }}
             - {name: {{ quote .name }}, containerPort: {{ int .port }}{{ if $hostPorts }}, hostPort: {{ int .port }}{{ end }}}
             {{- end }}
@@ -140,6 +147,11 @@ spec:
               - secret:
                   name: {{ quote . }}
                   items: [{key: token, path: read-token}]
+              {{- end }}
+              {{- if .Values.hub.enabled }}
+              - secret:
+                  name: {{ include "sluice.joinSecret" . | quote }}
+                  items: [{key: token, path: join-token}]
               {{- end }}
         - {name: state, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
