@@ -11,7 +11,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/test/e2e/testbed"
+	"github.com/sluice/sluice/test/internal/harness"
 	"github.com/sluice/sluice/test/internal/testca"
 )
 
@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 	if err := testbed.Isolate(); err != nil {
 		log.Fatal(err)
 	}
-	os.Exit(m.Run())
+	harness.Main(m)
 }
 
 // TestChart shares one release. Each step can run alone, and those that change its shape come last.
@@ -53,6 +53,7 @@ func TestChart(t *testing.T) {
 		{"Status", testStatus},
 		{"NoLostRequest", testNoLostRequest},
 		{"Upgrade", testUpgrade},
+		{"Hub", testHub},
 		{"HostPorts", testHostPorts},
 	} {
 		t.Run(step.name, func(t *testing.T) {
@@ -132,9 +133,11 @@ func (s site) pods(namespace, name string) []string {
 	return strings.Fields(s.Kubectl("get", "pods", "--namespace="+namespace, "--selector=app.kubernetes.io/name="+name, "--output=jsonpath={.items[*].metadata.name}"))
 }
 
-func (s site) adminToken() string {
+func (s site) adminToken() string { return s.token("sluice-admin") }
+
+func (s site) token(secret string) string {
 	s.t.Helper()
-	token, err := base64.StdEncoding.DecodeString(s.Kubectl("get", "secret/sluice-admin", "--namespace=sluice", "--output=jsonpath={.data.token}"))
+	token, err := base64.StdEncoding.DecodeString(s.Kubectl("get", "secret/"+secret, "--namespace=sluice", "--output=jsonpath={.data.token}"))
 	require.NoError(s.t, err)
 	require.NotEmpty(s.t, token)
 	return string(token)
