@@ -41,7 +41,7 @@ func Start(t testing.TB) *Cluster {
 	require.NotEmpty(t, os.Getenv(isolatedVariable), "the suite's TestMain must call testbed.Isolate")
 	c := &Cluster{t: t, dir: t.TempDir()}
 	ca, token := testca.New(t), rand.Text()
-	server := ca.Issue("127.0.0.1", apiClusterIP)
+	server := ca.Issue("127.0.0.1", apiClusterIP, NodeAddress)
 	c.write("ca.pem", ca.PEM)
 	c.write("server.pem", server.PEM)
 	c.write("server.key", server.Key)
