@@ -133,6 +133,31 @@ func TestTheHubItselfRefusesWhatANodeWasNotGiven(t *testing.T) {
 	stream.Abort()
 }
 
+func TestANodeIsGivenOnlyWhatItsReplicaWouldGrant(t *testing.T) {
+	hub := newRig(t)
+	node := newTestNode(t, "edge", hub.peerAddress, "a")
+	run(t, node.Run)
+	require.Eventually(t, func() bool { return hub.live.Load().Node("edge").Routes() }, patience, time.Millisecond)
+
+	// The replica is held up at its ports, while the store moves on.
+	hub.ports.mu.Lock()
+	defer hub.ports.mu.Unlock()
+	for _, name := range []string{"first", "second"} {
+		objects, err := manifest.Parse([]byte(`{kind: Service, metadata: {name: ` + name + `, tags: [a]}, spec: {type: external, resource: db.test, targetPort: 1}}`))
+		require.NoError(t, err)
+		_, err = hub.manifests.Apply(t.Context(), objects, manifest.Options{})
+		require.NoError(t, err)
+		// A report that is refused draws a new assignment.
+		settings := *node.settings.Load()
+		settings.UpstreamRouters = []string{"not " + name}
+		node.Reconfigure(&config.Config{Node: &settings})
+		require.Eventually(t, func() bool { return strings.Contains(strings.Join(node.Warnings(), ""), "not "+name) }, patience, time.Millisecond)
+	}
+	for name := range node.table.Load().Services {
+		assert.Contains(t, hub.live.Load().Services, name)
+	}
+}
+
 // impostor takes joins with a certificate of its own, and answers each with reply.
 func impostor(t *testing.T, reply func(*tls.Conn, joinRequest, trust.Identity) joinReply) (address string) {
 	t.Helper()

@@ -170,8 +170,8 @@ func (a *assigner) step(ctx context.Context) (again time.Duration, _ error) {
 		again = min(again, time.Second)
 	}
 
-	// The store's own catalog, which has the report already.
-	c := h.options.Rules.catalog()
+	// Not the store's, which may be ahead: the node would ask for what this replica still refuses.
+	c := h.live.Load()
 	n := c.Nodes[a.peer.ID]
 	if n == nil {
 		return 0, removed(a.peer.Name)
