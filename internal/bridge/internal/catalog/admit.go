@@ -104,14 +104,32 @@ func (a *Admission) Admit(in manifest.Input[tcpservice.Spec, ServiceRecord]) (Se
 			r.Moves++
 		}
 	}
-	if r.Spec.Type == tcpservice.Agent && r.Spec.TargetPort == r.BridgePort && (&Service{ServiceRecord: r}).GivenTo(a.Catalog.Nodes[r.Site]) {
-		return r, invalid("spec.targetPort", "%d is the Service's own bridgePort on that node, so it would connect to itself: name the application's port", r.BridgePort)
+	if a.loops(r) {
+		return r, invalid("spec.targetPort", "%d is the Service's own bridgePort on that machine, so it would connect to itself: name the application's port", r.BridgePort)
 	}
 	warn := func(format string, args ...any) { a.Warn(name, fmt.Sprintf(format, args...)) }
 	if err := a.settleKubernetes(&r, warn); err != nil {
 		return r, err
 	}
 	return r, checkTags(r, warn)
+}
+
+// loops reports whether the connector would dial the service's own listener, as far as that can be told without DNS.
+func (a *Admission) loops(r ServiceRecord) bool {
+	switch {
+	case r.Spec.TargetPort != r.BridgePort:
+		return false
+	case r.Site != tcpservice.DefaultRouter:
+		return r.Spec.Type == tcpservice.Agent && (&Service{ServiceRecord: r}).GivenTo(a.Catalog.Nodes[r.Site])
+	}
+	target, _ := netip.ParseAddr(r.Spec.Resource)
+	if strings.EqualFold(strings.TrimSuffix(r.Spec.Resource, "."), "localhost") {
+		target = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	if bound, err := netip.ParseAddr(a.Hub.BridgeAddress); err == nil && !bound.IsUnspecified() {
+		return target == bound
+	}
+	return target.IsLoopback()
 }
 
 func (a *Admission) checkSpec(spec tcpservice.Spec) error {

@@ -125,6 +125,8 @@ func TestRefusals(t *testing.T) {
 		{spec: "type: agent, resource: nobody, targetPort: 1", want: `no node "nobody" has joined`},
 		{spec: "type: agent, resource: mute, targetPort: 1", want: "mute has no router"},
 		{spec: "type: agent, resource: apart, targetPort: 10024", want: "would connect to itself"},
+		{spec: "type: external, resource: 127.0.0.1, targetPort: 10024", want: "would connect to itself"},
+		{spec: "type: external, resource: LocalHost., targetPort: 10024", want: "would connect to itself"},
 		{spec: "type: microservice, resource: mute/app, targetPort: 1", want: "mute has no router"},
 		{spec: "type: microservice, resource: checkout, targetPort: 1", want: "must be a Compose project and service"},
 		{spec: "type: microservice, resource: orders/none, targetPort: 1", want: "no node has the microservice"},
