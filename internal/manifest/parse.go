@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -152,6 +153,8 @@ func parseObject(data json.RawMessage) (object Object, _ *Error) {
 	case err != nil:
 		return object, err
 	case object.Kind == tcpservice.ServiceKind: // Datasance's manifests may have any version
+	case strings.HasPrefix(object.APIVersion, "datasance.com/"):
+		return object, Errorf(Invalid, "kind", "it must be %s, the only one of Datasance's kinds that Sluice has, not %.80q", tcpservice.ServiceKind, object.Kind)
 	case object.APIVersion != APIVersion && (object.APIVersion != styrminVersion || object.Kind == "Route"):
 		return object, Errorf(Invalid, "apiVersion", "it must be %s", APIVersion)
 	case object.Kind == "":

@@ -52,6 +52,7 @@ func TestMistakeIsNamedWithItsPlace(t *testing.T) {
 		edit("a.test", "!secret a"):                 `line 4`,
 		edit("a.test", "\xff"):                      `not UTF-8`,
 		"apiVersion: v1\nkind: Service\ndata: {}":   `this is a Kubernetes object (v1 Service): give it to kubectl`,
+		"apiVersion: datasance.com/v3\nkind: x":     `kind: it must be Service`,
 		"apiVersion: apps/v1\nkind: Deployment":     `Kubernetes object`,
 		"apiVersion: sluice/v1\nkind: LoadBalancer": `the kind LoadBalancer is not supported by this version`,
 		edit("Route", "ServerGroup"):                `sluice rollout deploy`,
