@@ -130,6 +130,22 @@ func TestAStoredHostIsConfinedAndBounded(t *testing.T) {
 	assert.NoError(t, err)
 }
 
+func TestOnlyTheOperatorNamesATCPService(t *testing.T) {
+	const mirror = `mirror { upstream = "service://db" }`
+	_, err := parseStored(lines(`location "/" {;upstream "service://db" {};` + mirror + `;}`))
+	assert.NoError(t, err)
+	for _, source := range []route.Source{route.Docker, route.Kubernetes} {
+		for text, want := range map[string]string{
+			mirror:                                  "the operator's to publish",
+			`upstream "service://db" {}`:            "cannot be written here",
+			`forward_auth { url = "service://db" }`: "url must be a URL",
+		} {
+			_, _, err := ParseLocation("a.example.com", route.Path{Text: "/"}, text, Untrusted{Source: source})
+			assert.ErrorContains(t, err, want, text)
+		}
+	}
+}
+
 func TestErrorsInJSONNeverShowASecret(t *testing.T) {
 	for _, text := range []string{`{"basic_auth": {"pass": hunter2}}`, `{"basic_auth": {"pas": "hunter2"}}`, lines(`{"basic_auth": {;"pass": "${hunter2}"}}`)} {
 		_, err := parseStored(text)
