@@ -101,7 +101,9 @@ func (h *Hub) Reconfigure(cfg *config.Config) {
 		return
 	}
 	if last := h.settings.Swap(cfg.Hub); last == nil || last.JoinToken != cfg.Hub.JoinToken {
-		h.token.Store(trust.NewToken(cfg.Hub.JoinToken))
+		if h.token.Swap(trust.NewToken(cfg.Hub.JoinToken)) != nil {
+			h.log.Info("the new join token is in effect")
+		}
 	}
 	h.limit.Store(int64(cfg.Hub.MaxConnections))
 }

@@ -188,6 +188,7 @@ func TestBridgeNodeGainsTagsOnlyWithTheToken(t *testing.T) {
 	edge := hub.startNode("edge", `tags = ["a", "b"]`)
 	const rotated = "the-token-after-its-rotation"
 	hub.Reconfigure(drainAtOnce(), adminBlock(), hub.hubBlock(rotated))
+	hub.AwaitLog("the new join token is in effect")
 	edge.Reconfigure(edge.nodeBlock(joinToken, `tags = ["a", "all"]`))
 	edge.AwaitLog("the hub reports a problem", "only once it has the hub's join token")
 	assert.Equal(t, []string{"a"}, hub.awaitNode("edge", func(s client.NodeStatus) bool { return len(s.Problems) == 1 }).Tags)
