@@ -220,7 +220,8 @@ func (b *board) review() {
 // drain closes the bridge ports, and waits for the connections.
 func (b *board) drain(ctx context.Context) {
 	b.ports.close()
-	for b.count() > 0 && sleep(ctx, 10*time.Millisecond) {
+	for b.count() > 0 && ctx.Err() == nil {
+		sleep(ctx, 10*time.Millisecond)
 	}
 }
 

@@ -89,9 +89,9 @@ func newRig(t *testing.T) rig {
 	return r
 }
 
-func newTestNode(t *testing.T, name, hub string, tags ...string) *Node {
+func newTestNode(t *testing.T, hub string, tags ...string) *Node {
 	t.Helper()
-	settings := &config.Node{Name: name, Hub: hub, Tags: tags, RouterMode: tcpservice.Edge, IdentityFile: filepath.Join(t.TempDir(), "node.json")}
+	settings := &config.Node{Name: "edge", Hub: hub, Tags: tags, RouterMode: tcpservice.Edge, IdentityFile: filepath.Join(t.TempDir(), "node.json")}
 	settings.JoinToken, settings.BridgeAddress, settings.MaxConnections = token, "192.0.2.1", 10
 	n, err := NewNode(NodeOptions{Config: &config.Config{Node: settings}, Log: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
@@ -111,7 +111,7 @@ func TestTheHubItselfRefusesWhatANodeWasNotGiven(t *testing.T) {
 	require.NoError(t, err)
 	_, err = hub.manifests.Apply(t.Context(), objects, manifest.Options{})
 	require.NoError(t, err)
-	node := newTestNode(t, "edge", hub.peerAddress, "a")
+	node := newTestNode(t, hub.peerAddress, "a")
 	run(t, node.Run)
 	require.Eventually(t, func() bool {
 		return len(node.table.Load().Services) == 1 && hub.live.Load().Services["given"].GivenTo(hub.live.Load().Node("edge"))
@@ -135,7 +135,7 @@ func TestTheHubItselfRefusesWhatANodeWasNotGiven(t *testing.T) {
 
 func TestANodeIsGivenOnlyWhatItsReplicaWouldGrant(t *testing.T) {
 	hub := newRig(t)
-	node := newTestNode(t, "edge", hub.peerAddress, "a")
+	node := newTestNode(t, hub.peerAddress, "a")
 	run(t, node.Run)
 	require.Eventually(t, func() bool { return hub.live.Load().Node("edge").Routes() }, patience, time.Millisecond)
 
@@ -189,7 +189,7 @@ func TestANodeJoinsOnlyAHubThatKnowsTheToken(t *testing.T) {
 		"the node's own": func(_ *tls.Conn, request joinRequest) []byte { return request.Proof },
 		"another token":  func(conn *tls.Conn, _ joinRequest) []byte { return trust.NewToken("guess").Prove(conn, trust.AsHub) },
 	} {
-		node := newTestNode(t, "edge", impostor(t, func(conn *tls.Conn, request joinRequest, authority trust.Identity) joinReply {
+		node := newTestNode(t, impostor(t, func(conn *tls.Conn, request joinRequest, authority trust.Identity) joinReply {
 			certificate, err := authority.Issue("id", request.Name, request.Key, time.Hour)
 			assert.NoError(t, err)
 			return joinReply{Proof: prove(conn, request), Certificate: certificate, Authority: authority.Certificate}
@@ -201,7 +201,7 @@ func TestANodeJoinsOnlyAHubThatKnowsTheToken(t *testing.T) {
 
 func TestAProofHoldsInItsOwnSessionOnly(t *testing.T) {
 	hub := newRig(t)
-	node := newTestNode(t, "edge", impostor(t, func(_ *tls.Conn, request joinRequest, _ trust.Identity) (reply joinReply) {
+	node := newTestNode(t, impostor(t, func(_ *tls.Conn, request joinRequest, _ trust.Identity) (reply joinReply) {
 		conn, err := link.Dial(t.Context(), []string{hub.peerAddress}, (*trust.Credentials)(nil).JoinClient(tcpservice.DefaultRouter), func(conn *tls.Conn) (err error) {
 			if err = link.Write(conn, request); err == nil {
 				reply, err = link.Read[joinReply](conn, link.SmallMessage)
@@ -220,7 +220,7 @@ func TestAProofHoldsInItsOwnSessionOnly(t *testing.T) {
 
 func TestALinkNeedsACertificateOfThisHub(t *testing.T) {
 	hub, other := newRig(t), newRig(t)
-	node := newTestNode(t, "edge", other.peerAddress)
+	node := newTestNode(t, other.peerAddress)
 	require.NoError(t, node.join(t.Context()))
 	foreign := node.identity.credentials().Client(tcpservice.DefaultRouter)
 	foreign.InsecureSkipVerify = true
@@ -245,5 +245,5 @@ func TestStalledHandshakesKeepNoNodeOut(t *testing.T) {
 	require.NoError(t, stalled[0].SetDeadline(time.Now().Add(link.HandshakeTimeout/2)))
 	_, err := stalled[0].Read(make([]byte, 1))
 	assert.ErrorIs(t, err, io.EOF)
-	assert.NoError(t, newTestNode(t, "edge", hub.peerAddress).join(t.Context()))
+	assert.NoError(t, newTestNode(t, hub.peerAddress).join(t.Context()))
 }

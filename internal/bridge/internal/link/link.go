@@ -170,7 +170,7 @@ func (l *Link) watch(ctx context.Context) {
 		if silence > quietAfter {
 			l.hush()
 		} else if l.lively.Err() != nil {
-			l.lively, l.hush = context.WithCancel(l.alive) //nolint:fatcontext // each derives from alive
+			l.lively, l.hush = context.WithCancel(l.alive)
 		}
 		l.mu.Unlock()
 	}

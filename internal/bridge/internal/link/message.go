@@ -46,7 +46,7 @@ type Reply struct {
 }
 
 // Refusal is an error that crosses a link.
-type Refusal struct {
+type Refusal struct { //nolint:errname // it is a part of messages, under this name
 	Reason string `json:"reason"`
 	// Temporary says that nothing was dialled, and that the same request may soon succeed.
 	Temporary bool `json:"temporary,omitempty"`
