@@ -214,11 +214,11 @@ func (m *mesh) kubectl(verb, service string, args ...string) string {
 }
 
 func portsOf(s *corev1.Service) string {
-	text := string(s.Spec.Type)
+	words := []string{string(s.Spec.Type)}
 	for _, p := range s.Spec.Ports {
-		text += fmt.Sprintf(" %d:%s", p.Port, &p.TargetPort)
+		words = append(words, fmt.Sprintf("%d:%s", p.Port, &p.TargetPort))
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 func (m *mesh) testKubernetesService(t *testing.T) {
@@ -322,7 +322,7 @@ func (m *mesh) testRecovery(t *testing.T, redis map[string]int) {
 		t.Logf("%v after %s", time.Since(start).Round(time.Millisecond), what)
 	}
 
-	for range 2 { // so each replica, and one of them provisions
+	for range 2 { // the node moves, so each replica has its turn
 		holder, _ := m.holder(t, m.edge1)
 		recovers("a replica is killed", holder, holder.Kill)
 		recovers("it starts again", nil, holder.start)
@@ -369,4 +369,9 @@ func (m *mesh) testRecovery(t *testing.T, redis map[string]int) {
 	holder.Signal(syscall.SIGTERM)
 	holder.AwaitExit()
 	advance()
+	stopped.Store(true)
+
+	// Whichever replica provisioned before, the one that is left does now.
+	other.applyService(t, "late", "", "type: microservice, resource: orders/checkout, targetPort: 8080"+asClusterIP)
+	other.expectSession(t, "redis-cli", other.awaitService(t, "late", tcpservice.Ready).BridgePort, "checkout")
 }

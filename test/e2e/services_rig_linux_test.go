@@ -250,13 +250,16 @@ func (r *meshRouter) expectSession(t *testing.T, program string, port int, serve
 		input = "CONFIG GET dbfilename\nSET " + r.name + " " + bulk + "\nGET " + r.name + "\n"
 		want = "dbfilename\n" + server + "\nOK\n" + bulk + "\n"
 	}
-	got := r.runClient(t, input, command...)
-	require.True(t, got == want, "%s from %s to %s printed %d bytes: %.300s", program, r.name, server, len(got), got)
+	if got := r.runClient(t, input, command...); got != want {
+		t.Fatalf("%s from %s to %s printed %d bytes: %.300s", program, r.name, server, len(got), got)
+	}
 }
 
 // dial connects from the router's machine.
 func (r *meshRouter) dial(ip string, port int, timeout time.Duration) (conn net.Conn, err error) {
-	r.Do(func() { conn, err = (&net.Dialer{Timeout: timeout}).Dial("tcp", net.JoinHostPort(ip, strconv.Itoa(port))) })
+	r.Do(func() {
+		conn, err = (&net.Dialer{Timeout: timeout}).Dial("tcp", net.JoinHostPort(ip, strconv.Itoa(port)))
+	})
 	return conn, err
 }
 
