@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/manifest/routes"
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/rollout"
 	"github.com/sluice/sluice/internal/route"
 )
 
@@ -29,14 +30,16 @@ type Proxy interface {
 	Certificates() []report.Certificate
 	Explain(method, url string, header http.Header) (report.Explanation, error)
 	Stats(window time.Duration) (report.Stats, error)
+	Pods(services []string) map[string]report.ServiceTraffic
 }
 
 // Options are the parts that a server answers from. Their owner runs them.
 type Options struct {
-	Proxy   Proxy
-	Mirror  *replica.Mirror
-	Roster  *replica.Roster
-	Builder *ingressbuilder.Builder
+	Proxy    Proxy
+	Mirror   *replica.Mirror
+	Roster   *replica.Roster
+	Builder  *ingressbuilder.Builder
+	Rollouts *rollout.Manager
 	// Services has the rules of TCP services. Router is nil unless the process is a hub or a node.
 	Services *bridge.Rules
 	Router   bridge.Router

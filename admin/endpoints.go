@@ -59,7 +59,7 @@ func (s *Server) endpoints() []endpoint {
 			endpoint{http.MethodDelete, path + "/{name}", dryRun, s.delete(kind)},
 		)
 	}
-	return all
+	return append(all, s.rolloutEndpoints()...)
 }
 
 func (s *Server) handler() http.Handler {
@@ -73,16 +73,6 @@ func (s *Server) handler() http.Handler {
 	for path, methods := range allowed {
 		api.Handle(path, onlyMethods(methods))
 	}
-	for _, kind := range manifest.MissingKinds() {
-		missing := handle(func(http.ResponseWriter, *http.Request) error { return manifest.Missing(kind) })
-		api.Handle("/api/v1/"+manifest.Plural(kind), missing)
-		api.Handle("/api/v1/"+manifest.Plural(kind)+"/", missing)
-	}
-	operations := handle(func(http.ResponseWriter, *http.Request) error {
-		return refuse(manifest.NotSupported, "rollout operations are not supported by this version")
-	})
-	api.Handle("/api/v1/operations", operations)
-	api.Handle("/api/v1/operations/", operations)
 	api.Handle("/", handle(func(_ http.ResponseWriter, r *http.Request) error {
 		return refuse(manifest.NotFound, "there is no route %s %s: see /api/v1/openapi.json", r.Method, r.URL.EscapedPath())
 	}))

@@ -33,7 +33,7 @@ func (s *Server) admit(r *http.Request) error {
 		if !reads {
 			return refuse(forbidden, "this token may only read: send the admin token")
 		}
-	case reads && r.URL.EscapedPath() == replica.AskPath && s.options.Roster.Admits(given):
+	case reads && (r.URL.EscapedPath() == replica.AskPath || r.URL.EscapedPath() == replica.TrafficPath) && s.options.Roster.Admits(given):
 	case tokens.full != "":
 		return refuse(unauthorized, `send the admin token as "Authorization: Bearer TOKEN"`)
 	case !isLocal(r):

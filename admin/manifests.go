@@ -53,7 +53,7 @@ func (s *Server) put(kind string) handle {
 			return refuse(manifest.Invalid, "the body must be one manifest: send several to POST /api/v1/apply")
 		}
 		options.Target = manifest.Reference(kind, s.nameIn(r, kind))
-		outcome, err := s.manifests.Apply(r.Context(), objects, options)
+		outcome, err := s.applyAll(r, objects, options)
 		if err != nil {
 			return err
 		}
@@ -103,7 +103,9 @@ func (s *Server) remove(w http.ResponseWriter, r *http.Request, kind, name strin
 func (s *Server) stored(w http.ResponseWriter, r *http.Request, outcome manifest.Outcome) error {
 	status := http.StatusOK
 	if result := outcome.Results[0]; !outcome.DryRun {
-		w.Header().Set("ETag", strconv.Quote(result.ResourceVersion))
+		if result.ResourceVersion != "" {
+			w.Header().Set("ETag", strconv.Quote(result.ResourceVersion))
+		}
 		if result.Action == manifest.Created {
 			status = http.StatusCreated
 		}
@@ -120,7 +122,7 @@ func (s *Server) apply(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	outcome, err := s.manifests.Apply(r.Context(), objects, options)
+	outcome, err := s.applyAll(r, objects, options)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/admin/client"
 	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/manifest"
+	"github.com/sluice/sluice/internal/rollout"
 )
 
 const jsonType = "application/json"
@@ -35,7 +36,8 @@ func statusOf(code manifest.Code) int {
 		return http.StatusNotFound
 	case methodNotAllowed:
 		return http.StatusMethodNotAllowed
-	case manifest.Conflict, manifest.NameTaken, manifest.InUse, manifest.Unreadable, ingressbuilder.OverrideDropped:
+	case manifest.Conflict, manifest.NameTaken, manifest.InUse, manifest.Unreadable, ingressbuilder.OverrideDropped,
+		rollout.InProgress, rollout.LastEnabledGroup, rollout.WrongStrategy, rollout.OperationFailed:
 		return http.StatusConflict
 	case manifest.PreconditionFailed:
 		return http.StatusPreconditionFailed
@@ -47,7 +49,7 @@ func statusOf(code manifest.Code) int {
 		return http.StatusInternalServerError
 	case manifest.NotSupported:
 		return http.StatusNotImplemented
-	case manifest.Unavailable:
+	case manifest.Unavailable, rollout.ClusterUnavailable:
 		return http.StatusServiceUnavailable
 	default:
 		return http.StatusUnprocessableEntity

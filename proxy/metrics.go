@@ -87,3 +87,8 @@ func withStats(backend observe.BackendState, stats upstream.Stats) observe.Backe
 	}
 	return backend
 }
+
+// Pods says what is sent to the pods of the Kubernetes Services with those UIDs.
+func (p *Proxy) Pods(services []string) map[string]report.ServiceTraffic {
+	return p.backends.Pods(services)
+}

@@ -20,7 +20,7 @@ func row(pkg string) int {
 		"cmd/sluice",
 		"admin",
 		"admin/client",
-		"proxy internal/ingressbuilder internal/bridge",
+		"proxy internal/ingressbuilder internal/bridge internal/rollout",
 		"sources/* tls/acme proxy/internal/blocks proxy/internal/observe proxy/internal/tcp",
 		"proxy/internal/upstream",
 		"proxy/internal/http1 proxy/internal/http2",
@@ -31,7 +31,7 @@ func row(pkg string) int {
 		"internal/store/* internal/localcopy internal/report",
 		"tls/certs",
 		"internal/route internal/exchange internal/store",
-		"internal/managed internal/tcpservice internal/monotonic internal/poison internal/kubeclient",
+		"internal/managed internal/tcpservice internal/servergroup internal/monotonic internal/poison internal/kubeclient",
 	} {
 		for pattern := range strings.FieldsSeq(patterns) {
 			if ok, _ := path.Match(pattern, pkg); ok {

@@ -30,6 +30,7 @@ type Client struct {
 	HTTP *http.Client
 
 	server, token string
+	scope         Scope
 }
 
 // New returns a client of the server at that URL, or at that host and port. The token may be empty.
@@ -148,7 +149,10 @@ func call[T any](ctx context.Context, c *Client, r request) (answer T, _ error) 
 
 func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if r.options.DryRun {
-		r.query = url.Values{"dryRun": {"true"}}
+		if r.query == nil {
+			r.query = url.Values{}
+		}
+		r.query.Set("dryRun", "true")
 	}
 	target := strings.TrimSuffix(c.server+"/api/v1/"+r.path+"?"+r.query.Encode(), "?")
 	req, err := http.NewRequestWithContext(ctx, r.method, target, bytes.NewReader(r.body))

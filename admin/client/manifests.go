@@ -21,12 +21,12 @@ func (c *Client) Apply(ctx context.Context, manifests []byte, options WriteOptio
 
 // List returns the manifests of a kind, such as "Deployment", with their secrets redacted.
 func (c *Client) List(ctx context.Context, kind string) (ObjectList, error) {
-	return call[ObjectList](ctx, c, request{path: url.PathEscape(manifest.Plural(kind))})
+	return call[ObjectList](ctx, c, request{path: url.PathEscape(manifest.Plural(kind)), query: c.scopeQuery(kind)})
 }
 
 // Get returns one manifest, with its secrets redacted. A driver is named NAME@VERSION, and a deployment may be by its id.
 func (c *Client) Get(ctx context.Context, kind, name string) (Object, error) {
-	r := request{path: objectPath(kind, name)}
+	r := request{path: objectPath(kind, name), query: c.scopeQuery(kind)}
 	if strings.EqualFold(kind, routeKind) {
 		r.query = url.Values{"format": {"manifest"}}
 	}
@@ -35,7 +35,7 @@ func (c *Client) Get(ctx context.Context, kind, name string) (Object, error) {
 
 // Delete removes a manifest from the store.
 func (c *Client) Delete(ctx context.Context, kind, name string, options WriteOptions) (Outcome, error) {
-	return c.write(ctx, request{method: http.MethodDelete, path: objectPath(kind, name), options: options})
+	return c.write(ctx, request{method: http.MethodDelete, path: objectPath(kind, name), query: c.scopeQuery(kind), options: options})
 }
 
 // PutRoute stores a host. Text is the inside of its block, in HCL or HCL's JSON syntax.

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/manifest/routes"
 	"github.com/sluice/sluice/internal/replica"
+	"github.com/sluice/sluice/internal/rollout"
 	"github.com/sluice/sluice/internal/store/memory"
 	"github.com/sluice/sluice/sources/kubernetes"
 )
@@ -95,7 +96,17 @@ func checkIngresses(cmd *cobra.Command, in *inputs, cfg *config.Config, namespac
 
 // checkManifests applies them to an empty store. Cfg may be nil.
 func checkManifests(cmd *cobra.Command, in *inputs, cfg *config.Config) error {
-	if len(in.objects) == 0 {
+	var stored []manifest.Object
+	for _, object := range in.objects {
+		if object.Metadata.ResourceVersion = ""; !rollout.IsManifest(object) { // only the real store can judge a version
+			stored = append(stored, object)
+		} else if err := rollout.Check(object); err != nil {
+			return in.locate(err)
+		} else {
+			fmt.Fprintln(cmd.OutOrStdout(), manifest.Reference(object.Kind, object.Metadata.Name), "is valid")
+		}
+	}
+	if len(stored) == 0 {
 		return nil
 	}
 	rules := routes.New(nil, obligingCA())
@@ -106,13 +117,10 @@ func checkManifests(cmd *cobra.Command, in *inputs, cfg *config.Config) error {
 	if _, err := in.encode(); err != nil {
 		return err
 	}
-	for i := range in.objects {
-		in.objects[i].Metadata.ResourceVersion = "" // only the real store can judge it
-	}
 	mirror := replica.NewMirror(memory.New(), "check", "", slog.New(slog.DiscardHandler))
 	builder := ingressbuilder.New(ingressbuilder.Options{Store: mirror, Kubernetes: cmp.Or(cfg, &config.Config{}).Kubernetes, Offline: true})
 	kinds := append(append(builder.Kinds(), rules.Kind()), bridge.NewOfflineRules(mirror, cfg).Kinds()...)
-	outcome, err := manifest.NewRegistry(mirror, kinds...).Apply(cmd.Context(), in.objects, manifest.Options{DryRun: true})
+	outcome, err := manifest.NewRegistry(mirror, kinds...).Apply(cmd.Context(), stored, manifest.Options{DryRun: true})
 	if err != nil {
 		return in.locate(err)
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/sluice/sluice/admin/client"
 	"github.com/sluice/sluice/internal/managed"
 	"github.com/sluice/sluice/internal/manifest"
+	"github.com/sluice/sluice/internal/rollout"
+	"github.com/sluice/sluice/internal/servergroup"
 )
 
 func newDeleteCommand() *cobra.Command {
@@ -23,8 +25,9 @@ func newDeleteCommand() *cobra.Command {
 	}
 	paths, flags := filenameFlag(cmd), newWriteFlags(cmd)
 	ignoreMissing := cmd.Flags().Bool("ignore-not-found", false, "succeed if it is gone already")
+	scope := scopeFlags(cmd, `"default"`)
 	return remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		targets, err := deletionTargets(cmd, *paths, args)
+		targets, err := deletionTargets(cmd, *paths, args, *scope)
 		if err != nil {
 			return err
 		}
@@ -62,11 +65,14 @@ func newDeleteCommand() *cobra.Command {
 	})
 }
 
-type deletionTarget struct{ kind, name string }
+type deletionTarget struct {
+	kind, name string
+	scope      client.Scope
+}
 
 // delete takes the references of what the command has deleted so far. After a dry run the server still has those.
 func (t deletionTarget) delete(ctx context.Context, c *client.Client, options client.WriteOptions, gone map[string]bool) (client.Outcome, error) {
-	outcome, err := c.Delete(ctx, t.kind, t.name, options)
+	outcome, err := c.In(t.scope).Delete(ctx, t.kind, t.name, options)
 	if refusal, ok := errors.AsType[*client.Error](err); !ok || refusal.Code != string(manifest.InUse) || !options.DryRun {
 		return outcome, err
 	}
@@ -85,20 +91,33 @@ func (t deletionTarget) delete(ctx context.Context, c *client.Client, options cl
 }
 
 // deletionTargets reads what to delete from the files, or else from the arguments. Each comes before what it refers to.
-func deletionTargets(cmd *cobra.Command, paths, args []string) (targets []deletionTarget, _ error) {
-	groups := [][]string{args}
+func deletionTargets(cmd *cobra.Command, paths, args []string, scope client.Scope) (targets []deletionTarget, _ error) {
+	groups, scopes := [][]string{args}, []client.Scope{scope}
 	if len(paths) > 0 {
 		in, err := readInputs(append(paths, args...), cmd.InOrStdin())
 		if err != nil {
 			return nil, err
 		}
-		groups = nil
+		groups, scopes = nil, nil
 		for _, object := range in.objects {
-			groups = append(groups, []string{object.Kind, storedName(object)})
+			own := scope
+			if object.Kind == servergroup.BalancerKind {
+				request, err := rollout.RequestOf(object)
+				if err == nil {
+					own, err = rollout.Agree(scope, request.LoadBalancer.Scope)
+				}
+				if err != nil {
+					return nil, in.locate(err)
+				}
+			}
+			groups, scopes = append(groups, []string{object.Kind, storedName(object)}), append(scopes, own)
 		}
 	}
-	for _, group := range groups {
+	for i, group := range groups {
 		kind, names, err := parseTarget(group)
+		if err == nil && len(paths) == 0 {
+			_, err = kind.within(new(client.Client), scope)
+		}
 		switch {
 		case err != nil:
 			return nil, err
@@ -108,7 +127,7 @@ func deletionTargets(cmd *cobra.Command, paths, args []string) (targets []deleti
 			return nil, errors.New(`name what to delete, as in "sluice delete route example.com"`)
 		}
 		for _, name := range names {
-			targets = append(targets, deletionTarget{kind.stored, name})
+			targets = append(targets, deletionTarget{kind.stored, name, scopes[i]})
 		}
 	}
 	order := managed.Kinds()

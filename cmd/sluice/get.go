@@ -19,8 +19,12 @@ func newGetCommand() *cobra.Command {
 		ValidArgsFunction: completeKind,
 	}
 	format := outputFlag(cmd, "name", "wide") // a table has all its columns, but kubectl's users ask for them
+	scope := scopeFlags(cmd, "all")
 	return remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		kind, names, err := parseTarget(args)
+		if err == nil {
+			c, err = kind.within(c, *scope)
+		}
 		if err != nil {
 			return err
 		}
@@ -35,8 +39,12 @@ func newDescribeCommand() *cobra.Command {
 		Example:           "  sluice describe host example.com",
 		ValidArgsFunction: completeKind,
 	}
+	scope := scopeFlags(cmd, "all")
 	return remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		kind, names, err := parseTarget(args)
+		if err == nil {
+			c, err = kind.within(c, *scope)
+		}
 		if err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/manifest/routes"
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/internal/servergroup"
 	"github.com/sluice/sluice/internal/tcpservice"
 )
 
@@ -41,6 +42,9 @@ func kinds() []kind {
 		{[]string{"deployments", "deployment", "deploy"}, deploymentView(), managed.DeploymentKind},
 		{[]string{"services", "service", "svc"}, serviceView(), tcpservice.ServiceKind},
 		{[]string{"nodes", "node", "no"}, nodeView(), tcpservice.NodeKind},
+		{[]string{"servergroups", "servergroup", "sg"}, serverGroupView(), servergroup.GroupKind},
+		{[]string{"loadbalancers", "loadbalancer", "lb"}, loadBalancerView(), servergroup.BalancerKind},
+		{[]string{"operations", "operation", "op"}, operationView(), ""},
 	}
 }
 
@@ -80,12 +84,15 @@ func parseTarget(args []string) (_ kind, names []string, _ error) {
 			return k, names, nil
 		}
 	}
-	for _, missing := range manifest.MissingKinds() {
-		if strings.EqualFold(word, missing) || strings.EqualFold(word, manifest.Plural(missing)) {
-			return kind{}, nil, fmt.Errorf("%s: %w", manifest.NotSupported, manifest.Missing(missing))
-		}
-	}
 	return kind{}, nil, fmt.Errorf("%s: there is no kind %q; known are: %s", manifest.NotFound, word, strings.Join(kindNames(), ", "))
+}
+
+// within returns the client for a scope, which only some kinds have.
+func (k kind) within(c *client.Client, scope client.Scope) (*client.Client, error) {
+	if scope != (client.Scope{}) && !slices.Contains([]string{"servergroups", "loadbalancers", "operations"}, k.names[0]) {
+		return nil, fmt.Errorf("--account and --namespace have no effect on %s: leave them out", k.names[0])
+	}
+	return c.In(scope), nil
 }
 
 // isHost reports whether name, in any spelling, is one of those host names.

@@ -54,6 +54,7 @@ func (p *process) startAdmin(ctx context.Context, tasks *errgroup.Group) error {
 		Mirror:      p.mirror,
 		Roster:      p.roster,
 		Builder:     p.builder,
+		Rollouts:    p.rollouts,
 		Services:    p.services,
 		Router:      p.router,
 		Version:     version(),

@@ -21,7 +21,7 @@ func main() {
 		return fmt.Errorf("%w: see %q", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(newRunCommand(), newCheckCommand(), newVersionCommand())
-	root.AddCommand(newApplyCommand(), newGetCommand(), newDescribeCommand(), newDeleteCommand(), newExplainCommand(), newStoreCommand(), newDeploymentsCommand(), newReconcileCommand())
+	root.AddCommand(newApplyCommand(), newGetCommand(), newDescribeCommand(), newDeleteCommand(), newExplainCommand(), newStoreCommand(), newDeploymentsCommand(), newReconcileCommand(), newRolloutCommand())
 	if err := root.Execute(); err != nil {
 		printError(root, err)
 		os.Exit(1)

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/replica"
+	"github.com/sluice/sluice/internal/rollout"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy"
 	"github.com/sluice/sluice/sources"
@@ -37,6 +38,7 @@ type process struct {
 	mirror   *replica.Mirror
 	roster   *replica.Roster
 	builder  *ingressbuilder.Builder
+	rollouts *rollout.Manager
 	services *bridge.Rules
 	router   bridge.Router // nil unless the process is a hub or a node
 	sources  []sources.Source

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/rollout"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/store/open"
@@ -97,6 +98,11 @@ func (p *process) wire(s store.Store) error {
 		}
 		p.workers = append(p.workers, p.builder.Run)
 	}
+	var err error
+	if p.rollouts, err = rollout.New(rollout.Options{Accounts: cfg.Accounts, Store: p.mirror, Traffic: p.traffic, Log: p.log}); err != nil {
+		return err
+	}
+	p.workers = append(p.workers, p.rollouts.Run)
 	if err := p.addRouter(); err != nil {
 		return err
 	}
@@ -179,6 +185,12 @@ func (p *process) describe() report.Replica {
 		}
 	}
 	return self
+}
+
+// traffic is what every replica, this one included, sends to the pods of some Kubernetes Services.
+func (p *process) traffic(ctx context.Context, services []string) ([]report.Traffic, error) {
+	others, err := p.roster.Traffic(ctx, services)
+	return append(others, report.Traffic{Replica: p.mirror.ID, Services: p.proxy.Pods(services)}), err
 }
 
 // fixedSource stands in for the file when the routes come from flags.

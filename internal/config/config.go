@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -36,8 +37,9 @@ type Config struct {
 	LetsEncrypt *LetsEncrypt
 	Docker      *Docker
 	// At most one of Hub and Node is set.
-	Hub  *Hub
-	Node *Node
+	Hub      *Hub
+	Node     *Node
+	Accounts []Account
 	// Inputs is what the configuration was read from.
 	Inputs *Inputs
 }
@@ -71,6 +73,7 @@ func (c *Config) NeedsRestart(next *Config) []string {
 	}
 	note("ingress_builder.enabled", c.IngressBuilder != next.IngressBuilder)
 	note("store.url", c.Store.Explicit != next.Store.Explicit || c.Store.Explicit && c.Store.URL != next.Store.URL)
+	note("account", !reflect.DeepEqual(c.Accounts, next.Accounts))
 	note("store.state_dir", c.Store.StateDir != next.Store.StateDir)
 	note("lets_encrypt.enabled", (c.LetsEncrypt == nil) != (next.LetsEncrypt == nil))
 	if a, b := c.LetsEncrypt, next.LetsEncrypt; a != nil && b != nil {

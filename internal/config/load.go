@@ -24,6 +24,8 @@ func Load(path string) (*Config, error) {
 		switch top.block.Type {
 		case "host":
 			l.addHost(top.host(top.block, l.config.State.Backends))
+		case "account":
+			l.addAccount(top.decoder, top.block)
 		case "tcp":
 			l.addHost(top.tcpByPort(top.block, l.config.State.Backends))
 		}
@@ -36,7 +38,7 @@ func Load(path string) (*Config, error) {
 	if len(l.faults) > 0 {
 		return nil, l.asError(l.files.inputs)
 	}
-	if len(l.hosts) == 0 && !l.expectsHosts() && l.config.Hub == nil && l.config.Node == nil {
+	if len(l.hosts) == 0 && !l.expectsHosts() && l.config.Hub == nil && l.config.Node == nil && l.config.Accounts == nil {
 		l.warnf(whole, "there is nothing to serve: add a host block, a docker or kubernetes block, or a store and an admin block")
 	}
 	l.config.State.Problems = l.warnings
@@ -92,6 +94,7 @@ func topBlocks() []hcl.BlockHeaderSchema {
 	return []hcl.BlockHeaderSchema{
 		{Type: "host", LabelNames: []string{"name"}},
 		{Type: "tcp", LabelNames: []string{"name"}},
+		{Type: "account", LabelNames: []string{"name"}},
 		{Type: "server"}, {Type: "logging"}, {Type: "metrics"}, {Type: "admin"}, {Type: "kubernetes"},
 		{Type: "store"}, {Type: "lets_encrypt"}, {Type: "docker"}, {Type: "ingress_builder"}, {Type: "hub"}, {Type: "node"},
 	}

@@ -9,7 +9,6 @@ import (
 // to Sluice's language but not to this version.
 func unsupported(within, name string) bool {
 	names := map[string]string{
-		topLevel:     "account",
 		"kubernetes": "compatibility nginx_configmap",
 	}
 	return slices.Contains(strings.Fields(names[within]), name)

@@ -39,8 +39,11 @@ type Connection struct {
 
 // Connect uses the given kubeconfig file, else the pod's service account, else the files
 // that kubectl would use. It sends no request yet. Each group may send qps requests a second.
-func Connect(kubeconfig string, qps int) (*Connection, error) {
-	config, err := findConfig(kubeconfig)
+func Connect(kubeconfig string, qps int) (*Connection, error) { return ConnectTo(kubeconfig, "", qps) }
+
+// ConnectTo is [Connect] for a context of the kubeconfig, unless that is empty.
+func ConnectTo(kubeconfig, context string, qps int) (*Connection, error) {
+	config, err := findConfig(kubeconfig, context)
 	if err != nil {
 		return nil, err
 	}
@@ -78,9 +81,9 @@ func (c *Connection) Group(group schema.GroupVersion, addToScheme func(*runtime.
 // Close ends the connections that no request is using.
 func (c *Connection) Close() { utilnet.CloseIdleConnectionsFor(c.client.Transport) }
 
-func findConfig(kubeconfig string) (*rest.Config, error) {
+func findConfig(kubeconfig, context string) (*rest.Config, error) {
 	if kubeconfig != "" {
-		config, err := load(&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig})
+		config, err := load(&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}, context)
 		if clientcmd.IsEmptyConfig(err) {
 			return nil, fmt.Errorf("kubeconfig %s selects no cluster: choose one with kubectl config use-context", kubeconfig)
 		}
@@ -91,16 +94,16 @@ func findConfig(kubeconfig string) (*rest.Config, error) {
 	}
 
 	config, podErr := rest.InClusterConfig()
-	if podErr == nil {
+	if podErr == nil && context == "" {
 		return config, nil
 	}
 	files := clientcmd.NewDefaultClientConfigLoadingRules().Precedence
 	where := strings.Join(files, " or ")
-	config, err := load(&clientcmd.ClientConfigLoadingRules{Precedence: files})
+	config, err := load(&clientcmd.ClientConfigLoadingRules{Precedence: files}, context)
 	switch {
 	case err == nil:
 		return config, nil
-	case !clientcmd.IsEmptyConfig(err):
+	case !clientcmd.IsEmptyConfig(err) || context != "":
 		return nil, fmt.Errorf("kubeconfig %s cannot be used: %w", where, err)
 	case errors.Is(podErr, rest.ErrNotInCluster):
 		return nil, fmt.Errorf("no cluster to connect to: this is not a pod, and no cluster is selected in %s; set kubeconfig in the kubernetes block, or KUBECONFIG", where)
@@ -109,10 +112,10 @@ func findConfig(kubeconfig string) (*rest.Config, error) {
 	}
 }
 
-func load(rules *clientcmd.ClientConfigLoadingRules) (*rest.Config, error) {
+func load(rules *clientcmd.ClientConfigLoadingRules, context string) (*rest.Config, error) {
 	merged, err := rules.Load()
 	if err != nil {
 		return nil, err
 	}
-	return clientcmd.NewNonInteractiveClientConfig(*merged, "", &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	return clientcmd.NewNonInteractiveClientConfig(*merged, context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
 }

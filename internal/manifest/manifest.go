@@ -166,16 +166,3 @@ func Reference(kind, name string) string { return strings.ToLower(kind) + "/" + 
 
 // Plural names a kind in paths and commands, as in "routes".
 func Plural(kind string) string { return strings.ToLower(kind) + "s" }
-
-// MissingKinds returns the kinds whose names are reserved, but which this version does not have.
-func MissingKinds() []string {
-	return []string{"ServerGroup", "LoadBalancer"}
-}
-
-// Missing refuses one of [MissingKinds].
-func Missing(kind string) *Error {
-	if kind == "ServerGroup" {
-		return Errorf(NotSupported, "", `a ServerGroup is not applied but given to "sluice rollout deploy -f", which is not supported by this version`)
-	}
-	return Errorf(NotSupported, "", "the kind %s is not supported by this version", kind)
-}

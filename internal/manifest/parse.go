@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -143,11 +142,6 @@ const styrminVersion = "styrmin/v1"
 func parseObject(data json.RawMessage) (object Object, _ *Error) {
 	if data[0] != '{' {
 		return object, Errorf(Invalid, "", "a manifest is a mapping with apiVersion, kind, metadata and spec")
-	}
-	// What the object is comes first: the fields of a missing kind are beside the point.
-	_ = json.Unmarshal(data, &object) // the strict pass reports the rest
-	if slices.Contains(MissingKinds(), object.Kind) {
-		return object, Missing(object.Kind)
 	}
 	switch err := decodeStrictly(data, "", &object); {
 	case err != nil:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/replica"
+	"github.com/sluice/sluice/internal/servergroup"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -258,7 +259,7 @@ func (r *Registry) plan(dryRun bool, fill func(*Plan) error) (*Plan, error) {
 }
 
 func (r *Registry) kind(name string) (Kind, error) {
-	var known []string
+	known := []string{servergroup.BalancerKind, servergroup.GroupKind} // those never come to a registry
 	for _, kind := range r.kinds {
 		if kind.name == name {
 			return kind, nil

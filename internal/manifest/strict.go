@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"encoding"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -157,6 +158,9 @@ func nearest(name string, known []string) (best string) {
 func join(path, field string) string { return strings.Trim(path+"."+field, ".") }
 
 func describe(t reflect.Type) string {
+	if reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+		return `text, such as "90s"`
+	}
 	switch t.Kind() {
 	case reflect.String:
 		return `text, in quotes or after "|"`

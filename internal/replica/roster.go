@@ -25,6 +25,7 @@ const (
 	askTimeout = 2 * time.Second
 	// maxAsking leaves room beside the replicas of a lost node, which use up their whole timeout.
 	maxAsking = 128
+	maxAnswer = 16 << 20
 )
 
 // AskPath is the route of the admin listener at which a replica describes itself.
@@ -119,25 +120,36 @@ func (r *Roster) Others(ctx context.Context) (others []report.Replica, _ error) 
 }
 
 func (r *Roster) ask(ctx context.Context, other *report.Replica) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+other.Address+AskPath, nil)
+	answer, err := fetch[report.Replica](ctx, r, *other, AskPath)
+	if err == nil && answer.ID != other.ID {
+		err = errAnother
+	} else if err == nil {
+		*other = answer
+	}
+	return err
+}
+
+var errAnother = errors.New("another process answers at its address")
+
+// fetch reads a route of another replica's admin listener.
+func fetch[T any](ctx context.Context, r *Roster, other report.Replica, target string) (answer T, _ error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+other.Address+target, nil)
 	if err != nil {
-		return err
+		return answer, err
 	}
 	request.Header.Set("Authorization", "Bearer "+r.tokenFor(other.ID))
 	response, err := r.client.Do(request)
 	if err != nil {
-		return err
+		return answer, err
 	}
 	defer response.Body.Close()
-	var answer report.Replica
 	switch {
 	case response.StatusCode != http.StatusOK:
-		return fmt.Errorf("%s answered %d", other.Address, response.StatusCode)
-	case json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&answer) != nil || answer.ID != other.ID:
-		return errors.New("another process answers at its address")
+		return answer, fmt.Errorf("%s answered %d", other.Address, response.StatusCode)
+	case json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&answer) != nil:
+		return answer, errAnother
 	}
-	*other = answer
-	return nil
+	return answer, nil
 }
 
 // tokenFor opens one replica only, so whoever has taken over its address learns nothing of use.
@@ -147,7 +159,7 @@ func (r *Roster) tokenFor(id string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// Admits reports whether a bearer token at [AskPath] is another replica's.
+// Admits reports whether a bearer token at [AskPath] or [TrafficPath] is another replica's.
 func (r *Roster) Admits(token string) bool {
 	return r.shared && hmac.Equal([]byte(token), []byte(r.tokenFor(r.mirror.ID)))
 }

@@ -23,6 +23,9 @@ type Backend struct {
 	// SlowStart is how long a new or recovered upstream takes to reach its weight.
 	SlowStart time.Duration `setting:"slow_start"`
 	Upstreams []Upstream
+	// Service is the UID of the Kubernetes Service that it stands for, if any. Its upstreams are that one's pods, unless ByClusterIP is set.
+	Service     string
+	ByClusterIP bool
 }
 
 const defaultMaxInFlight = 8192

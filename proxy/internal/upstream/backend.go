@@ -52,8 +52,9 @@ func (b *backend) report(level slog.Level, message string, m *member, attrs ...s
 // member is an endpoint as one backend sees it. Health is not shared between
 // backends, because a server can be broken for one location and fine for another.
 type member struct {
-	endpoint *endpoint
-	inFlight atomic.Int64
+	endpoint         *endpoint
+	inFlight         atomic.Int64
+	requests, errors atomic.Uint64
 
 	warmingSince atomic.Int64 // monotonic; zero once the member has its full weight
 

@@ -175,6 +175,7 @@ func (b *backend) attempt(c *call) error {
 	}
 	held = true
 	ex.Hold(m)
+	m.count(ex.Response.Status >= http.StatusInternalServerError)
 	if wasEjected && ex.Response.Status < http.StatusInternalServerError {
 		m.ejectedUntil.Store(0)
 	}
@@ -186,8 +187,10 @@ func (b *backend) blame(m *member, failure *wire.UpstreamError) {
 	switch {
 	case failure.Stale, isLocal(failure):
 	case failure.Stage == wire.Unreachable:
+		m.count(true)
 		b.unreachable(m, failure)
 	default:
+		m.count(true)
 		b.badReply(m)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sluice/sluice/internal/monotonic"
 	"github.com/sluice/sluice/internal/route"
@@ -32,6 +33,8 @@ type Registry struct {
 	backends  map[route.BackendID]*backend
 	endpoints map[place][]*endpoint
 	names     map[string]*name
+	departed  []departure
+	sweeper   *time.Timer // runs while there are any
 }
 
 // place is the part of an [endpointKey] that nearly always tells endpoints apart.
@@ -116,7 +119,7 @@ func (r *Registry) Open(name string, spec *route.Backend) (_ *Balancer, closeBac
 
 func (r *Registry) end(b *backend) {
 	r.followNames(b, nil)
-	r.dropMembers(b.members)
+	r.dropMembers(b, b.members)
 }
 
 // Close ends every backend, and waits for their checks and lookups.
@@ -125,6 +128,11 @@ func (r *Registry) Close() {
 		r.Remove(id)
 	}
 	r.tasks.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.departed = nil; r.sweeper != nil {
+		r.sweeper.Stop()
+	}
 }
 
 // refresh publishes the members that the backend's spec and names now give.
@@ -175,7 +183,7 @@ func (r *Registry) refresh(b *backend) {
 	b.members, b.checked, b.resolved = members, check, b.resolved || len(next.pending) == 0
 	b.balancer.group.Store(next)
 	b.latest.Store(next)
-	r.dropMembers(gone)
+	r.dropMembers(b, gone)
 }
 
 // useEndpoint counts one more user of an endpoint, which it makes if there is none.
@@ -211,7 +219,8 @@ func (r *Registry) newMember(b *backend, key endpointKey, check route.HealthChec
 	return m
 }
 
-func (r *Registry) dropMembers(members []*member) {
+func (r *Registry) dropMembers(b *backend, members []*member) {
+	r.depart(b, members)
 	for _, m := range members {
 		if m.stopCheck != nil {
 			m.stopCheck()

@@ -101,6 +101,7 @@ func (b *backendBuilder) build() *route.Backend {
 		b.reach = defaultReach()
 	}
 	backend := *b.reach.settings
+	backend.Service, backend.ByClusterIP = string(b.service.UID), b.reach.viaService
 	switch err := b.prepareTLS(); {
 	case errors.Is(err, errAbsent):
 	case err != nil:

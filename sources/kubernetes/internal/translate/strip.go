@@ -34,7 +34,9 @@ func Strip(object runtime.Object) {
 		o.Annotations = annotations
 	case *corev1.Service:
 		spec := corev1.ServiceSpec{Type: o.Spec.Type, ClusterIP: o.Spec.ClusterIP, Ports: o.Spec.Ports, IPFamilies: o.Spec.IPFamilies, ExternalName: o.Spec.ExternalName}
+		uid := o.UID
 		*o = corev1.Service{ObjectMeta: stripMeta(o.ObjectMeta), Spec: spec}
+		o.UID = uid
 	case *discoveryv1.EndpointSlice:
 		labels := only(o.Labels, func(key string) bool { return key == discoveryv1.LabelServiceName })
 		o.ObjectMeta = stripMeta(o.ObjectMeta)

@@ -1,0 +1,5 @@
+apiVersion: sluice/v1
+kind: LoadBalancer
+metadata: {name: shop}
+spec:
+  ports: [{port: 80, targetPort: 8080}]
