@@ -48,9 +48,6 @@ func TestWhatIsNotThereSaysWhy(t *testing.T) {
 	assert.Equal(t, "DELETE, GET, HEAD, PUT", wrong.Header().Get("Allow"))
 	assertReply(t, f.do("POST /healthz", ""), 405)
 	assertReply(t, f.do("GET /api/v1/nothing", ""), 404)
-	for _, line := range []string{"GET /api/v1/servergroups", "PUT /api/v1/loadbalancers/a", "POST /api/v1/operations"} {
-		assertReply(t, f.do(line, ""), 501, "not supported by this version")
-	}
 	for _, query := range []string{"stats?window=soon", "stats?window=-1s", "stats/stream?window=2h", "explain", "explain?url=a&header=b", "routes/a?format=xml"} {
 		assertReply(t, f.do("GET /api/v1/"+query, ""), 400, "BAD_REQUEST")
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/rollout"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/store/memory"
@@ -74,6 +75,10 @@ func (p *fakeProxy) Ready() bool                      { return !p.unready }
 func (p *fakeProxy) Status() route.Status             { return p.status }
 func (*fakeProxy) Hosts() []report.Host               { return filled[[]report.Host]() }
 func (*fakeProxy) Certificates() []report.Certificate { return filled[[]report.Certificate]() }
+
+func (*fakeProxy) Pods([]string) map[string]report.ServiceTraffic {
+	return map[string]report.ServiceTraffic{"x": {Pods: map[string]report.PodTraffic{"x": {}}}}
+}
 
 func (*fakeProxy) Metrics() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "up 1") })
@@ -138,7 +143,9 @@ func newReplica(t *testing.T, shared store.Store) *fixture {
 	require.NoError(t, mirror.Refresh(t.Context()))
 	roster := replica.NewRoster(mirror, filled[report.Replica], false)
 	builder := ingressbuilder.New(ingressbuilder.Options{Store: mirror, Log: log})
-	f.Server = New(Options{Proxy: f.proxy, Builder: builder, Services: bridge.NewRules(mirror, &config.Config{Hub: config.NewHub()}), Mirror: mirror, Roster: roster, Version: "v1", StoreURL: "memory:", Log: log})
+	rollouts, err := rollout.New(rollout.Options{Store: mirror, Log: log})
+	require.NoError(t, err)
+	f.Server = New(Options{Proxy: f.proxy, Rollouts: rollouts, Builder: builder, Services: bridge.NewRules(mirror, &config.Config{Hub: config.NewHub()}), Mirror: mirror, Roster: roster, Version: "v1", StoreURL: "memory:", Log: log})
 	return f
 }
 

@@ -615,6 +615,189 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
         default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/replica/traffic:
+    get:
+      operationId: getTraffic
+      summary: What this replica sends to the pods of some Kubernetes Services
+      parameters:
+        - {$ref: "#/components/parameters/services"}
+      responses:
+        "200":
+          description: Those that a route leads to
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Traffic"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/servergroups:
+    get:
+      operationId: listServerGroups
+      summary: The server groups, with their pods and their rates
+      parameters:
+        - {$ref: "#/components/parameters/account"}
+        - {$ref: "#/components/parameters/namespace"}
+      responses:
+        "200":
+          description: Their manifests, without templates
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ServerGroupList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/servergroups/{name}:
+    get:
+      operationId: getServerGroup
+      summary: One server group
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/account"}
+        - {$ref: "#/components/parameters/namespace"}
+      responses:
+        "200":
+          description: Its manifest, without its template
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ServerGroup"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putServerGroup
+      summary: Always refused, as a group is made by an operation
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/account"}
+        - {$ref: "#/components/parameters/namespace"}
+        - {$ref: "#/components/parameters/dryRun"}
+      responses:
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteServerGroup
+      summary: Always refused, as a group is destroyed by an operation
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/account"}
+        - {$ref: "#/components/parameters/namespace"}
+        - {$ref: "#/components/parameters/dryRun"}
+      responses:
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/loadbalancers:
+    get:
+      operationId: listLoadBalancers
+      summary: The load balancers
+      parameters:
+        - {$ref: "#/components/parameters/account"}
+        - {$ref: "#/components/parameters/namespace"}
+      responses:
+        "200":
+          description: Their manifests
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/LoadBalancerList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/loadbalancers/{name}:
+    get:
+      operationId: getLoadBalancer
+      summary: One load balancer
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/account"}
+        - {$ref: "#/components/parameters/namespace"}
+      responses:
+        "200":
+          description: Its manifest
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/LoadBalancer"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putLoadBalancer
+      summary: Create or edit one load balancer
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/account"}
+        - {$ref: "#/components/parameters/namespace"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+        - {$ref: "#/components/parameters/ifNoneMatch"}
+      requestBody:
+        required: true
+        content:
+          application/yaml: {schema: {type: string}}
+          application/json: {schema: {$ref: "#/components/schemas/LoadBalancer"}}
+      responses:
+        "200":
+          description: It was configured or is unchanged, or this was a dry run
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        "201":
+          description: It was created
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteLoadBalancer
+      summary: Remove one load balancer, and leave its pods as they are
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/account"}
+        - {$ref: "#/components/parameters/namespace"}
+        - {$ref: "#/components/parameters/dryRun"}
+        - {$ref: "#/components/parameters/ifMatch"}
+      responses:
+        "200":
+          description: It was deleted
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Outcome"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/operations:
+    get:
+      operationId: listOperations
+      summary: The rollout operations that are remembered
+      parameters:
+        - {$ref: "#/components/parameters/account"}
+        - {$ref: "#/components/parameters/namespace"}
+      responses:
+        "200":
+          description: From the oldest
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/OperationList"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    post:
+      operationId: startOperation
+      summary: Plan a rollout operation, and start it
+      parameters:
+        - {$ref: "#/components/parameters/dryRun"}
+      requestBody:
+        required: true
+        content:
+          application/yaml: {schema: {type: string}}
+          application/json: {schema: {$ref: "#/components/schemas/OperationRequest"}}
+      responses:
+        "200":
+          description: The steps of a dry run
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Operation"}}
+        "201":
+          description: It was stored, and a replica carries it out
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Operation"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/operations/{id}:
+    get:
+      operationId: getOperation
+      summary: How far one operation has come
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+      responses:
+        "200":
+          description: It, with its steps
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Operation"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/operations/{id}/cancel:
+    post:
+      operationId: cancelOperation
+      summary: Stop one operation, and undo what can be
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+      responses:
+        "200":
+          description: It is about to stop
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Operation"}}
+        default: {$ref: "#/components/responses/Refusal"}
   /api/v1/apply:
     post:
       operationId: apply
@@ -648,6 +831,10 @@ components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: The read-only token opens GET alone.}
   parameters:
+    id: {name: id, in: path, required: true, schema: {type: string}}
+    account: {name: account, in: query, description: 'Without it, a read covers all, and a write takes "default"', schema: {type: string}}
+    namespace: {name: namespace, in: query, description: Likewise, schema: {type: string}}
+    services: {name: services, in: query, description: 'Their UIDs, with commas between them', schema: {type: string}}
     host: {name: host, in: path, required: true, schema: {type: string}}
     name: {name: name, in: path, required: true, description: A driver is NAME@VERSION. A deployment may be its id., schema: {type: string}}
     window: {name: window, in: query, description: A duration, schema: {type: string, default: 1m}}
@@ -1171,6 +1358,193 @@ components:
       properties:
         name: {type: string}
         id: {type: string}
+    ServerGroup:
+      type: object
+      required: [apiVersion, kind, metadata, spec]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string, enum: [ServerGroup]}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        spec: {$ref: "#/components/schemas/ServerGroupSpec"}
+        status: {$ref: "#/components/schemas/ServerGroupStatus"}
+    ServerGroupList:
+      type: object
+      required: [apiVersion, kind, items]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string}
+        items: {type: array, items: {$ref: "#/components/schemas/ServerGroup"}}
+        warnings: {type: array, items: {type: string}}
+    LoadBalancer:
+      type: object
+      required: [apiVersion, kind, metadata, spec]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string, enum: [LoadBalancer]}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        spec: {$ref: "#/components/schemas/LoadBalancerSpec"}
+        status: {$ref: "#/components/schemas/LoadBalancerStatus"}
+    LoadBalancerList:
+      type: object
+      required: [apiVersion, kind, items]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string}
+        items: {type: array, items: {$ref: "#/components/schemas/LoadBalancer"}}
+        warnings: {type: array, items: {type: string}}
+    ServerGroupSpec:
+      type: object
+      properties:
+        account: {type: string}
+        namespace: {type: string}
+        replicas: {type: integer}
+        loadBalancers: {type: array, items: {type: string}}
+        strategy: {type: string, enum: [none, blue-green, highlander, rolling]}
+        keep: {type: integer}
+        readyTimeout: {type: string, description: A duration such as 90s}
+        drainTimeout: {type: string, description: A duration such as 90s}
+        watch: {$ref: "#/components/schemas/Watch"}
+        template: {type: object, additionalProperties: true, description: A pod template of Kubernetes}
+    Watch:
+      type: object
+      required: [period]
+      properties:
+        period: {type: string, description: A duration such as 90s}
+        maxErrorPercent: {type: number}
+        minRequests: {type: integer}
+    ServerGroupStatus:
+      type: object
+      required: [cluster, version, created, images, enabled, ready, instances]
+      properties:
+        cluster: {type: string}
+        version: {type: string}
+        created: {type: string, format: date-time}
+        images: {type: array, items: {type: string}}
+        enabled: {type: boolean}
+        failed: {type: boolean}
+        ready: {type: integer}
+        instances: {type: array, items: {$ref: "#/components/schemas/Instance"}}
+        rates: {$ref: "#/components/schemas/GroupRates"}
+        lastSeen: {type: string, format: date-time, description: Set while the API server cannot be reached}
+    GroupRates:
+      type: object
+      required: [requestsPerSecond, errorsPerSecond, inFlight]
+      properties:
+        requestsPerSecond: {type: number}
+        errorsPerSecond: {type: number}
+        inFlight: {type: integer}
+    Instance:
+      type: object
+      required: [name, state]
+      properties:
+        name: {type: string}
+        address: {type: string}
+        node: {type: string}
+        state: {type: string, enum: [ready, not-ready, terminating, unknown]}
+        reason: {type: string}
+    LoadBalancerSpec:
+      type: object
+      required: [ports]
+      properties:
+        account: {type: string}
+        namespace: {type: string}
+        type: {type: string, enum: [ClusterIP, NodePort, LoadBalancer]}
+        ports: {type: array, items: {$ref: "#/components/schemas/Port"}}
+        clusterIP: {type: string}
+        sessionAffinity: {type: string}
+        externalTrafficPolicy: {type: string}
+        loadBalancerClass: {type: string}
+        loadBalancerSourceRanges: {type: array, items: {type: string}}
+        annotations: {type: object, additionalProperties: {type: string}}
+    Port:
+      type: object
+      required: [port]
+      properties:
+        name: {type: string}
+        protocol: {type: string}
+        appProtocol: {type: string}
+        port: {type: integer}
+        targetPort: {anyOf: [{type: string}, {type: integer}]}
+        nodePort: {type: integer}
+    LoadBalancerStatus:
+      type: object
+      required: [enabled, disabled]
+      properties:
+        clusterIP: {type: string}
+        addresses: {type: array, items: {type: string}}
+        enabled: {type: array, items: {type: string}}
+        disabled: {type: array, items: {type: string}}
+    OperationRequest:
+      type: object
+      required: [type, name]
+      properties:
+        type: {type: string, enum: [deploy, clone, resize, rollback, enable, disable, destroy, terminate, apply-load-balancer, delete-load-balancer]}
+        name: {type: string, description: "A cluster for deploy and rollback, a pod for terminate, a load balancer, or else a group"}
+        account: {type: string}
+        namespace: {type: string}
+        spec: {$ref: "#/components/schemas/ServerGroupSpec"}
+        cluster: {type: string, description: For a clone that goes to another}
+        replicas: {type: integer}
+        maxReplicas: {type: integer, description: "The upper bound of an autoscaler, whose lower one is replicas"}
+        to: {type: string, description: The group of a rollback}
+        loadBalancer: {$ref: "#/components/schemas/LoadBalancerSpec"}
+        force: {type: boolean}
+        readyTimeout: {type: string, description: A duration such as 90s}
+        drainTimeout: {type: string, description: A duration such as 90s}
+    Operation:
+      type: object
+      required: [id, type, name, state, steps, created]
+      properties:
+        id: {type: string}
+        type: {type: string, enum: [deploy, clone, resize, rollback, enable, disable, destroy, terminate, apply-load-balancer, delete-load-balancer]}
+        name: {type: string}
+        account: {type: string}
+        namespace: {type: string}
+        group: {type: string}
+        state: {type: string, enum: [pending, running, succeeded, failed, rolled-back]}
+        error: {type: string}
+        warnings: {type: array, items: {type: string}}
+        steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
+        runner: {type: string}
+        cancelled: {type: boolean}
+        created: {type: string, format: date-time}
+        ended: {type: string, format: date-time}
+    Step:
+      type: object
+      required: [text, state]
+      properties:
+        text: {type: string}
+        state: {type: string, enum: [pending, running, succeeded, failed, skipped]}
+        waitingFor: {type: string}
+        started: {type: string, format: date-time}
+        ended: {type: string, format: date-time}
+    OperationList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Operation"}}
+    Traffic:
+      type: object
+      required: [replica, services]
+      properties:
+        replica: {type: string}
+        services: {type: object, additionalProperties: {$ref: "#/components/schemas/ServiceTraffic"}}
+    ServiceTraffic:
+      type: object
+      required: [byPod, byClusterIP]
+      properties:
+        byPod: {type: boolean}
+        byClusterIP: {type: boolean}
+        pods: {type: object, additionalProperties: {$ref: "#/components/schemas/PodTraffic"}}
+    PodTraffic:
+      type: object
+      required: [routed, usable, inFlight, requests, errors]
+      properties:
+        routed: {type: boolean}
+        usable: {type: boolean}
+        inFlight: {type: integer}
+        requests: {type: integer}
+        errors: {type: integer}
     Preview:
       type: object
       required: [kind, namespace, name, result]

@@ -119,7 +119,7 @@ func TestDescriptionHasTheHandlersPathsMethodsAndParameters(t *testing.T) {
 }
 
 func TestDescriptionFitsWhatTheHandlersSend(t *testing.T) {
-	f := newFixture(t)
+	f := newFixture(t).withAccount()
 	d, untried := f.description(), map[string]bool{}
 	for route, operations := range d.Paths {
 		for method, op := range operations {
@@ -144,7 +144,11 @@ func TestDescriptionFitsWhatTheHandlersSend(t *testing.T) {
 			assert.Empty(t, d.faults(want.Content[mediaType].Schema, value, at))
 		}
 	}
-	names := strings.NewReplacer("{host}", "a.test", "clusters/{name}", "clusters/default", "environments/{name}", "environments/lab",
+	const enable = `{"type": "enable", "name": "shop-v000"}`
+	started := f.do("POST /api/v1/operations", enable)
+	check("post", "/api/v1/operations", started)
+	names := strings.NewReplacer("{host}", "a.test", "{id}", path.Base(started.Header().Get("Location")), "servergroups/{name}", "servergroups/shop-v000",
+		"clusters/{name}", "clusters/default", "environments/{name}", "environments/lab",
 		"drivers/{name}", "drivers/shop@1.0", "deployments/{name}", "deployments/shop-lab", "{name}", "one")
 	try := func(method, route, query, body string) {
 		check(method, route, f.do(strings.ToUpper(method)+" "+names.Replace(route)+query, body))
@@ -155,10 +159,10 @@ func TestDescriptionFitsWhatTheHandlersSend(t *testing.T) {
 	try("put", one, "", site("a"))
 	try("post", "/api/v1/apply", "", routeManifest("b.test", site("b")))
 	try("post", "/api/v1/apply", "", strings.Replace(routeManifest("b.test", ""), "hcl", "hc", 1))
-	managedRoutes := []string{"/api/v1/clusters/{name}", "/api/v1/environments/{name}", "/api/v1/drivers/{name}", "/api/v1/deployments/{name}", "/api/v1/services/{name}", "/api/v1/nodes/{name}"}
+	managedRoutes := []string{"/api/v1/clusters/{name}", "/api/v1/environments/{name}", "/api/v1/drivers/{name}", "/api/v1/deployments/{name}", "/api/v1/services/{name}", "/api/v1/nodes/{name}", "/api/v1/loadbalancers/{name}"}
 	const serviceManifest = "{kind: Service, metadata: {name: one, tags: [a]}, spec: {type: external, resource: db.test, targetPort: 1}}"
 	const nodeManifest = "{apiVersion: sluice/v1, kind: Node, metadata: {name: one}, spec: {}}"
-	for i, text := range []string{clusterManifest, environmentManifest, driverManifest, deploymentManifest, serviceManifest, nodeManifest} {
+	for i, text := range []string{clusterManifest, environmentManifest, driverManifest, deploymentManifest, serviceManifest, nodeManifest, balancerManifest} {
 		try("put", managedRoutes[i], "?dryRun=true", text)
 		try("put", managedRoutes[i], "", text)
 	}
@@ -175,6 +179,8 @@ func TestDescriptionFitsWhatTheHandlersSend(t *testing.T) {
 			try("get", route, "", "")
 		}
 	}
+	try("post", "/api/v1/operations", "?dryRun=true", `{"type": "delete-load-balancer", "name": "one"}`)
+	try("post", "/api/v1/operations/{id}/cancel", "", "")
 	for _, route := range slices.Backward(append(managedRoutes, one)) {
 		try("delete", route, "", "")
 	}
