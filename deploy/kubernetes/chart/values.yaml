@@ -64,6 +64,11 @@ reserveHosts: false
 ingressBuilder:
   enabled: false
 
+rollouts: # whoever has the admin token can then run any pod in these namespaces
+  enabled: false
+  namespaces: [default]
+  dockerRegistries: [] # names of pull Secrets
+
 status:
   enabled: true
   addresses: [] # those of the Service, or of the nodes

@@ -27,6 +27,15 @@ kubernetes {
 
 ingress_builder { enabled = true }
 {{- end }}
+{{- if .Values.rollouts.enabled }}
+
+account "default" {
+  namespaces = {{ include "sluice.hcl" .Values.rollouts.namespaces }}
+  {{- with .Values.rollouts.dockerRegistries }}
+  docker_registries = {{ include "sluice.hcl" . }}
+  {{- end }}
+}
+{{- end }}
 
 store {
   {{- if .Values.store.existingSecret }}

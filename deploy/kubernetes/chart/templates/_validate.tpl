@@ -58,6 +58,14 @@
   {{- fail "admin.existingReadSecret holds the token that can write: name another Secret" -}}
 {{- end -}}
 
+{{- if .Values.rollouts.enabled -}}
+  {{- if not .Values.rollouts.namespaces -}}
+    {{- fail "rollouts.enabled needs rollouts.namespaces: name those where Sluice may run pods" -}}
+  {{- else if regexMatch "(?m)^account[ \t]+\"?default\"?[ \t]*\\{" .Values.extraConfig -}}
+    {{- fail "extraConfig cannot hold the account default with rollouts.enabled: rename it" -}}
+  {{- end -}}
+{{- end -}}
+
 {{- with .Values.letsEncrypt -}}
   {{- if and .enabled .staging .directory -}}
     {{- fail "letsEncrypt.staging cannot stand beside letsEncrypt.directory: keep one of them" -}}

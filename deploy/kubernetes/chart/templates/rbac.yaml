@@ -45,6 +45,19 @@ subjects:
 {{- end }}
 {{- end }}
 
+{{- define "sluice.rolloutRules" }}
+- {apiGroups: [apps], resources: [replicasets], verbs: [get, list, create, patch, delete]}
+- {apiGroups: [""], resources: [services], verbs: [get, list, create, patch, delete]}
+- {apiGroups: [apps], resources: [deployments], verbs: [get, list, create, patch, delete, update]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, patch, delete]}
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, patch]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
+{{- /* An empty list of names would mean every Secret. */}}
+{{- with .Values.rollouts.dockerRegistries }}
+- {apiGroups: [""], resources: [secrets], resourceNames: {{ toJson . }}, verbs: [get]}
+{{- end }}
+{{- end }}
+
 {{- define "sluice.ownRules" }}
 {{- if not .Values.store.existingSecret }}
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
@@ -67,6 +80,11 @@ metadata:
 {{- include "sluice.grant" (dict "root" . "name" $global "rules" (include "sluice.clusterRules" .)) }}
 {{- range .Values.namespaces | default (list "") }}
 {{- include "sluice.grant" (dict "root" $ "name" (print $global ":routes") "namespace" . "rules" (include "sluice.routeRules" $)) }}
+{{- end }}
+{{- if .Values.rollouts.enabled }}
+{{- range .Values.rollouts.namespaces }}
+{{- include "sluice.grant" (dict "root" $ "name" (print $global ":rollouts") "namespace" . "rules" (include "sluice.rolloutRules" $)) }}
+{{- end }}
 {{- end }}
 {{- with include "sluice.ownRules" . }}
 {{- include "sluice.grant" (dict "root" $ "name" (include "sluice.name" $) "namespace" $.Release.Namespace "rules" .) }}
