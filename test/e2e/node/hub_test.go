@@ -17,10 +17,9 @@ import (
 
 // testHub has two replicas. The node links to one, so the other has to reach that at its peer address.
 func testHub(t *testing.T, s site) {
-	s.Helm("upgrade", "sluice", chart, "--namespace=sluice", "--reuse-values", "--set=kind=Deployment,replicas=2,hub.enabled=true")
+	s.enableFeatures()
 	origin := httptest.NewServer(harness.Named("at the edge"))
 	defer origin.Close()
-	s.awaitRollout("sluice", "deployment/sluice")
 	clusterIP := func(service string) string {
 		return s.Kubectl("get", "service", service, "--namespace=sluice", "--output=jsonpath={.spec.clusterIP}")
 	}

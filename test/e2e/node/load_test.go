@@ -20,6 +20,10 @@ const (
 	margin = 20
 	// maxLosses ends a client, so that a broken route does not flood the test's log.
 	maxLosses = 5
+	// failingVersion answers 500 on purpose, so such a reply is no loss.
+	failingVersion = 500
+	// slowClients is how many each replica has: enough that a pod is rarely without a slow request.
+	slowClients = 4
 )
 
 // load keeps requests going to an application from four clients: with and without TLS, and
@@ -29,6 +33,8 @@ type load struct {
 	app     app
 	methods []string
 	clients []*loadClient
+	// slow are further clients, whose requests last 5 s.
+	slow    []*loadClient
 	stopped atomic.Bool
 	running sync.WaitGroup
 
@@ -40,7 +46,7 @@ type load struct {
 type loadClient struct {
 	client
 
-	url        string
+	url, query string
 	sent, lost atomic.Int64
 }
 
@@ -60,17 +66,39 @@ func (s site) startLoad(a app, methods ...string) *load {
 	return l
 }
 
+// startMixedLoad has one quick client and some slow ones at each entrance. Sluice sends no POST twice, so it hides no loss.
+func (s site) startMixedLoad(a app, entrances ...entrance) *load {
+	s.t.Helper()
+	l := &load{site: s, app: a, methods: []string{http.MethodPost}, versions: map[string]string{}}
+	for _, e := range entrances {
+		l.clients = append(l.clients, &loadClient{client: client{entrance: e, keepAlive: true}, url: a.plainURL()})
+		for range slowClients {
+			l.slow = append(l.slow, &loadClient{client: client{entrance: e}, url: a.plainURL(), query: "?last=5s"})
+		}
+	}
+	for _, c := range slices.Concat(l.clients, l.slow) {
+		l.running.Go(func() { l.run(c) })
+	}
+	s.t.Cleanup(l.stop)
+	l.advance()
+	return l
+}
+
 // run needs no pause, as the application takes its time over each reply.
 func (l *load) run(c *loadClient) {
 	defer c.close()
 	for n := 0; !l.stopped.Load() && c.lost.Load() < maxLosses; n++ {
-		method, target, body := l.methods[n%len(l.methods)], "/"+strconv.Itoa(n), ""
+		method, target, body := l.methods[n%len(l.methods)], "/"+strconv.Itoa(n)+c.query, ""
 		if method == http.MethodPost {
 			body = fmt.Sprintf("order %d of %p", n, c)
 		}
 		start := time.Now()
 		reply, err := c.do(context.Background(), method, c.url+target, body) // stop lets it finish
-		if err != nil || reply.status != http.StatusOK || reply.body != method+" "+target+" "+body {
+		status := http.StatusOK
+		if reply.version() == strconv.Itoa(failingVersion) {
+			status = http.StatusInternalServerError
+		}
+		if err != nil || reply.status != status || reply.body != method+" "+target+" "+body {
 			l.site.t.Errorf("lost %s %s%s (keep-alive %t), sent at %s, after %v: error %v, reply %+v",
 				method, c.url, target, c.keepAlive, start.Format(time.StampMilli), time.Since(start), err, reply)
 			c.lost.Add(1)
@@ -128,7 +156,11 @@ func (l *load) finish(atLeast int64) {
 	for _, c := range l.clients {
 		counts = append(counts, c.sent.Load())
 	}
-	l.site.t.Logf("the clients of %s sent %d requests, and %d pods answered", l.app.name, counts, len(l.versions))
+	var slow int64
+	for _, c := range l.slow {
+		slow += c.sent.Load()
+	}
+	l.site.t.Logf("the clients of %s sent %d quick requests and %d slow ones, and %d pods answered", l.app.name, counts, slow, len(l.versions))
 	assert.GreaterOrEqual(l.site.t, slices.Min(counts), atLeast, "too few requests to show anything")
 }
 

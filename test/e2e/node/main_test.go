@@ -54,6 +54,7 @@ func TestChart(t *testing.T) {
 		{"NoLostRequest", testNoLostRequest},
 		{"Upgrade", testUpgrade},
 		{"Hub", testHub},
+		{"Rollouts", testRollouts},
 		{"HostPorts", testHostPorts},
 	} {
 		t.Run(step.name, func(t *testing.T) {
@@ -120,6 +121,13 @@ func (s site) upgrade(workload string, count int, values ...string) {
 		}
 		return nil
 	})
+}
+
+// enableFeatures serves several steps, as an upgrade that changes nothing leaves the pods alone.
+func (s site) enableFeatures() {
+	s.t.Helper()
+	s.Helm("upgrade", "sluice", chart, "--namespace=sluice", "--reuse-values", "--set=kind=Deployment,replicas=2,hub.enabled=true,rollouts.enabled=true")
+	s.awaitRollout("sluice", "deployment/sluice")
 }
 
 func (s site) awaitRollout(namespace, workload string) {

@@ -4,11 +4,13 @@ import (
 	"context"
 	"embed"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,6 +28,8 @@ type Node struct {
 	// owner is the cluster as the test that started it has it.
 	owner   *Cluster
 	servers []*process
+	// runtime is the socket of containerd, in the node's own mounts.
+	runtime string
 	outside outside
 }
 
@@ -56,6 +60,7 @@ func StartNode(t testing.TB) *Node {
 		startProcess(t, dir, "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
 			"sh", "boot.sh", kubeconfig, "--hostname-override=node", "--node-ip="+NodeAddress),
 	}
+	n.runtime = fmt.Sprintf("/proc/%d/root/run/containerd/containerd.sock", n.servers[len(n.servers)-1].cmd.Process.Pid)
 	n.awaitKubectl("wait", "node/node", "--for=condition=Ready", "--timeout=0")
 	// The zeros leave the machine's connection tracking as it is.
 	n.servers = append(n.servers, startProcess(t, c.dir, "kube-proxy", kubeconfig, "--hostname-override=node", "--oom-score-adj=0",
@@ -76,6 +81,14 @@ func (n *Node) StartAPIServer() { n.owner.StartAPIServer() }
 
 // KillAPIServer ends it as a crash would. Pods run on.
 func (n *Node) KillAPIServer() { n.owner.KillAPIServer() }
+
+// KillContainer sends SIGKILL to a pod's first container. The kubelet then starts it again.
+func (n *Node) KillContainer(namespace, pod string) {
+	n.t.Helper()
+	id := n.Kubectl("get", "pod", pod, "--namespace="+namespace, "--output=jsonpath={.status.containerStatuses[0].containerID}")
+	_, err := n.client("", "ctr", "--address="+n.runtime, "--namespace=k8s.io", "tasks", "kill", "--signal=SIGKILL", strings.TrimPrefix(id, "containerd://"))
+	require.NoError(n.t, err)
+}
 
 // Helm runs a command as the administrator, and returns what it prints.
 func (n *Node) Helm(args ...string) string {

@@ -6,6 +6,9 @@
 //   - gRPC calls reach the standard health service.
 //   - A WebSocket gets each of its messages back.
 //   - Any other request gets its method, target and body back, and App-* fields that say who answered whom.
+//     That takes as long as the query parameter "last" says, such as "5s".
+//
+// After the version, "abrupt" makes it exit at once on SIGTERM, and "failing" makes it answer 500.
 //
 // Without arguments it only waits for SIGTERM, which is all that a pod's sandbox has to do.
 package main
@@ -18,6 +21,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -43,19 +47,19 @@ func run(args []string) error {
 	case len(args) == 0:
 		<-ctx.Done()
 		return nil
-	case len(args) == 2 && args[0] == "serve":
-		return serve(ctx, args[1])
+	case len(args) >= 2 && args[0] == "serve":
+		return serve(ctx, args[1], args[2:])
 	default:
-		return fmt.Errorf("got %q: want no arguments, or serve VERSION", args)
+		return fmt.Errorf("got %q: want no arguments, or serve VERSION [abrupt] [failing]", args)
 	}
 }
 
-func serve(ctx context.Context, version string) error {
+func serve(ctx context.Context, version string, traits []string) error {
 	pod, err := os.Hostname()
 	if err != nil {
 		return err
 	}
-	app := application{version: version, pod: pod, calls: grpc.NewServer()}
+	app := application{version: version, pod: pod, failing: slices.Contains(traits, "failing"), calls: grpc.NewServer()}
 	grpc_health_v1.RegisterHealthServer(app.calls, health.NewServer())
 	server := &http.Server{Addr: ":8080", Handler: app, Protocols: new(http.Protocols)}
 	server.Protocols.SetHTTP1(true)
@@ -67,12 +71,16 @@ func serve(ctx context.Context, version string) error {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
+		if slices.Contains(traits, "abrupt") {
+			return nil
+		}
 		return server.Shutdown(context.WithoutCancel(ctx)) // the kubelet sets the limit
 	}
 }
 
 type application struct {
 	version, pod string
+	failing      bool
 	calls        *grpc.Server
 }
 
@@ -93,11 +101,15 @@ func (a application) echoRequest(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	time.Sleep(workTime)
+	last, _ := time.ParseDuration(r.URL.Query().Get("last")) // most requests have none
+	time.Sleep(max(workTime, last))
 	w.Header().Set("Content-Type", "text/plain")
 	w.Header().Set("App-Version", a.version)
 	w.Header().Set("App-Pod", a.pod)
 	w.Header().Set("App-Forwarded-For", r.Header.Get("X-Forwarded-For"))
+	if a.failing {
+		w.WriteHeader(http.StatusInternalServerError)
+	}
 	fmt.Fprintf(w, "%s %s %s", r.Method, r.RequestURI, body)
 }
 
