@@ -118,6 +118,10 @@ func Clone(inv *Inventory, request servergroup.Request) (cluster string, _ serve
 		return "", servergroup.Spec{}, err
 	}
 	spec, over := g.Described(inv.Scope), cmp.Or(request.Spec, &servergroup.Spec{})
+	// The pods of a Deployment's earlier version have gone to its current one.
+	if d := inv.Deployments[g.Cluster()]; d != nil {
+		spec.Replicas = d.Spec.Replicas
+	}
 	spec.Account, spec.Namespace = cmp.Or(over.Account, spec.Account), cmp.Or(over.Namespace, spec.Namespace)
 	if spec.Strategy = cmp.Or(over.Strategy, spec.Strategy); !keeps(spec.Strategy) {
 		spec.Keep = nil
