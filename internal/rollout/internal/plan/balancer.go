@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -64,10 +65,19 @@ func Immutable(live, want *corev1.Service) string {
 	switch {
 	case want.Spec.ClusterIP != live.Spec.ClusterIP && (want.Spec.ClusterIP != "" || live.Spec.ClusterIP == corev1.ClusterIPNone):
 		return "clusterIP"
-	case balanced && want.Spec.LoadBalancerClass != nil && *want.Spec.LoadBalancerClass != *cmp.Or(live.Spec.LoadBalancerClass, new("")):
+	case balanced && want.Spec.LoadBalancerClass != nil && *want.Spec.LoadBalancerClass != *cmp.Or(live.Spec.LoadBalancerClass, new("")),
+		balanced && want.Spec.LoadBalancerClass == nil && classWasApplied(live):
 		return "loadBalancerClass"
 	}
 	return ""
+}
+
+// classWasApplied tells a class that a manifest gave from one that a webhook added, which an edit leaves in place.
+func classWasApplied(live *corev1.Service) bool {
+	return slices.ContainsFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		fields, _ := json.Marshal(entry.FieldsV1) // it was read as JSON
+		return entry.Operation == metav1.ManagedFieldsOperationApply && strings.Contains(string(fields), `"f:loadBalancerClass"`)
+	})
 }
 
 // ApplyBalancer plans the creation of a load balancer, or its edit.
