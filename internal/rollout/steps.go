@@ -99,6 +99,10 @@ func (w *worker) createGroup(ctx context.Context) error {
 // roll gives the Deployment the very template of the group, so that it takes that and makes no set of its own.
 func (w *worker) roll(ctx context.Context) (finding, error) {
 	g := w.group
+	// The controllers share a cache. Until that has the set, the Deployment's would make one too.
+	if g.Status.ObservedGeneration == 0 {
+		return waiting("Kubernetes to take note of %s", g.Name), nil
+	}
 	live, err := w.Deployments.Get(ctx, g.Cluster())
 	switch {
 	case err != nil:
