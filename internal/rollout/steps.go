@@ -226,6 +226,14 @@ func (w *worker) markFailed(ctx context.Context) (finding, error) {
 // destroy takes a Deployment first, or that would make the set again.
 func (w *worker) destroy(ctx context.Context) (finding, error) {
 	if d := w.group.Deployment; d != nil {
+		// The garbage collector would take them only later, and the next deploy would still find them.
+		for _, other := range w.inv.Cluster(d.Name) {
+			if other.Name == w.group.Name {
+				continue
+			} else if err := w.ReplicaSets.Delete(ctx, other.ReplicaSet); err != nil {
+				return finding{}, err
+			}
+		}
 		if err := w.Deployments.Delete(ctx, d); err != nil {
 			return finding{}, err
 		}
