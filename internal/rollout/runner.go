@@ -79,7 +79,8 @@ func (m *Manager) run(ctx context.Context, id string) {
 			return
 		}
 		i := slices.IndexFunc(r.Steps, func(s servergroup.Step) bool { return !s.State.Over() })
-		if attempt == nil || attempt.index != i {
+		// The former leader may have claimed the step just before it learned that its term was over.
+		if attempt == nil || attempt.index != i || r.Runner != m.options.Store.ID {
 			attempt = m.begin(ctx, r, i)
 			pause = firstLook
 		} else if m.look(ctx, r, attempt) {
