@@ -68,6 +68,10 @@ func (w *worker) watch(ctx context.Context) (finding, error) {
 	if err != nil {
 		return finding{}, err
 	}
+	// Without pods there are no replies to count, though every request fails.
+	if w.group.Size() > 0 && !slices.ContainsFunc(pods, plan.IsReady) {
+		return finding{}, failure("none of its pods is ready any more")
+	}
 	o, err := w.observe(ctx)
 	if err != nil {
 		return finding{}, err

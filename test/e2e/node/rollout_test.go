@@ -114,6 +114,15 @@ func deployBadVersions(c cluster) {
 	assert.Regexp(c.t, "ROLLED_BACK: .*replies were 5xx", output)
 	c.expect(map[string]string{"v000": "enabled 1", "v001": "failed 0", "v002": "failed 1"}, 0)
 	load.finish(100)
+
+	// Nothing can save the requests to a version that breaks down during its watch, so this has no load.
+	id := c.rollout(c.group(3, 1, "strategy: highlander, watch: {period: 1m}"), "deploy", "-f", "-", "--wait=false")
+	c.awaitStep(id, "the period to end")
+	c.Kubectl("set", "image", "pod/"+c.awaitPods("v003", 1)[0], "app="+testbed.AppImage+"-missing")
+	output, err = c.try("", "rollout", "status", id)
+	require.Error(c.t, err, output)
+	assert.Regexp(c.t, "ROLLED_BACK: .*none of its pods is ready", output)
+	c.expectAnswers(0)
 }
 
 // killTheRunner loads only the replica that survives, as the other takes its requests with it.
@@ -126,13 +135,8 @@ func killTheRunner(c cluster) {
 
 	release := c.holdRequest("v000")
 	load := c.startLoad()
-	id := c.rollout(c.group(1, 1, "strategy: highlander, drainTimeout: 5m"), "deploy", "-f", "-", "--wait=false")
-	c.Await("the operation drains", func() error {
-		if text := c.sluice("", "describe", "operation", id); !strings.Contains(text, "requests in flight") {
-			return fmt.Errorf("it is:\n%s", text)
-		}
-		return nil
-	})
+	id := c.rollout(c.group(1, 1, "strategy: highlander"), "deploy", "-f", "-", "--drain-timeout=5m", "--wait=false")
+	c.awaitStep(id, "requests in flight")
 	require.Equal(c.t, runner, c.runner(id))
 	c.KillContainer("sluice", victim)
 	killed := time.Now()
@@ -180,7 +184,8 @@ apiVersion: sluice/v1
 kind: ServerGroup
 metadata: {name: %s}
 spec: {replicas: %d, loadBalancers: [%[1]s], %[3]s, template: {spec: {containers: [
-  {name: app, image: %q, args: [serve, "%d", abrupt], readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1, timeoutSeconds: 10}}]}}}`,
+  {name: app, image: %q, imagePullPolicy: Never, args: [serve, "%d", abrupt],
+    readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1, timeoutSeconds: 10}}]}}}`,
 		c.app.name, replicas, settings, testbed.AppImage, version)
 }
 
@@ -233,6 +238,16 @@ func (c cluster) rollout(input string, args ...string) string {
 	c.t.Logf("after %v:\n%s", time.Since(start), output)
 	assert.NotContains(c.t, output, "given up")
 	return c.find(`operation/([^\s:]+)`, output)
+}
+
+func (c cluster) awaitStep(id, waitingFor string) {
+	c.t.Helper()
+	c.Await("the operation waits for "+waitingFor, func() error {
+		if text := c.sluice("", "describe", "operation", id); !strings.Contains(text, waitingFor) {
+			return fmt.Errorf("it is:\n%s", text)
+		}
+		return nil
+	})
 }
 
 func (c cluster) runner(id string) string {
