@@ -34,10 +34,12 @@ test:
 	go test -count=1 $(RACE) ./...
 	$(if $(RACE),go test -count=1 -run Alloc ./proxy/...)
 
+# golangci-lint's cache holds file paths, so two checkouts that shared one would
+# be told each other's findings.
 lint:
 	@scripts/install-tools lint
 	go vet -tags e2e ./...
-	golangci-lint run ./...
+	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache golangci-lint run ./...
 
 e2e:
 	@scripts/install-tools e2e

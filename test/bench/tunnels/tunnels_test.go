@@ -107,8 +107,12 @@ func answer(conn net.Conn) {
 		return
 	}
 	total, buffer := 0, make([]byte, 256<<10)
-	for n, err := 0, error(nil); err == nil; total += n {
-		n, err = conn.Read(buffer)
+	for {
+		n, err := conn.Read(buffer)
+		total += n
+		if err != nil {
+			break
+		}
 	}
 	fmt.Fprint(conn, total)
 }
