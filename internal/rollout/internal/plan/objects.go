@@ -151,6 +151,11 @@ func (g Group) Size() int32 {
 	return *cmp.Or(g.Spec.Replicas, new(int32(1)))
 }
 
+// Has reports whether a pod is the group's.
+func (g Group) Has(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == g.UID })
+}
+
 // Failed reports whether its deploy was rolled back.
 func (g Group) Failed() bool { return g.Annotations[FailedNote] != "" }
 
