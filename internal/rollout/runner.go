@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/rollout/internal/plan"
 	"github.com/sluice/sluice/internal/servergroup"
 	"github.com/sluice/sluice/internal/store"
 )
@@ -99,6 +98,8 @@ func (m *Manager) run(ctx context.Context, id string) {
 type attempt struct {
 	index int
 	looks int
+	// began is what the step's timeout counts from: while it had no runner, nobody waited or watched.
+	began time.Time
 	noted time.Time
 	tally tally
 }
@@ -106,7 +107,7 @@ type attempt struct {
 // begin records that this replica works on a step, and returns nil if it cannot.
 func (m *Manager) begin(ctx context.Context, r record, i int) *attempt {
 	if i >= 0 && r.Runner == m.options.Store.ID && r.Steps[i].State == servergroup.Running {
-		return &attempt{index: i, noted: time.Now()}
+		return &attempt{index: i, began: time.Now(), noted: time.Now()}
 	}
 	if r.Runner != "" && r.Runner != m.options.Store.ID {
 		m.options.Log.Info("taking over an operation", "operation", r.ID, "from", r.Runner)
@@ -116,17 +117,13 @@ func (m *Manager) begin(ctx context.Context, r record, i int) *attempt {
 			return errCancelled
 		}
 		r.Runner = m.options.Store.ID
-		// A watch that nobody kept for a while starts again.
-		if i >= 0 && r.Work[i].Action == plan.Watch {
-			r.Steps[i].Started = time.Time{}
-		}
 		r.advance(time.Now())
 		return nil
 	})
 	if err != nil || i < 0 {
 		return nil
 	}
-	return &attempt{index: i, noted: time.Now()}
+	return &attempt{index: i, began: time.Now(), noted: time.Now()}
 }
 
 // look does what it can of a step, and reports whether that has ended.
@@ -163,7 +160,7 @@ func (m *Manager) work(ctx context.Context, r record, a *attempt) (finding, erro
 	if err != nil {
 		return finding{}, err
 	}
-	step, age := r.Work[a.index], time.Since(r.Steps[a.index].Started)
+	step, age := r.Work[a.index], time.Since(a.began)
 	w := &worker{site: s, manager: m, operation: r.ID, step: step, tally: &a.tally, late: step.Timeout > 0 && age >= time.Duration(step.Timeout)}
 	seen, err := w.do(ctx)
 	if isPassing(err) {
