@@ -258,7 +258,7 @@ func (m *Manager) edit(ctx context.Context, id string, change func(*record) erro
 	}
 }
 
-// Cancel has an operation stop at its current step, and undo what it can. One that is past undoing ends early.
+// Cancel has an operation stop at its next wait or step, and undo what it can. One that is past undoing ends early.
 func (m *Manager) Cancel(ctx context.Context, id string) (servergroup.Operation, error) {
 	if _, err := m.Operation(ctx, id); err != nil {
 		return servergroup.Operation{}, err

@@ -153,14 +153,15 @@ func (m *Manager) look(ctx context.Context, r record, a *attempt) (ended bool) {
 
 // work returns an error only if the step has failed for good.
 func (m *Manager) work(ctx context.Context, r record, a *attempt) (finding, error) {
-	if r.Cancelled && !r.Undoing {
+	step, age := r.Work[a.index], time.Since(a.began)
+	// A step without a timeout is a few writes. Half of them could leave a Deployment paused, or some pods disabled.
+	if r.Cancelled && !r.Undoing && (step.Timeout > 0 || a.looks <= 1) {
 		return finding{}, errCancelled
 	}
 	s, err := m.site(r.Scope)
 	if err != nil {
 		return finding{}, err
 	}
-	step, age := r.Work[a.index], time.Since(a.began)
 	w := &worker{site: s, manager: m, operation: r.ID, step: step, tally: &a.tally, late: step.Timeout > 0 && age >= time.Duration(step.Timeout)}
 	seen, err := w.do(ctx)
 	if isPassing(err) {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -55,4 +56,17 @@ func TestTheTimeWithoutARunnerDoesNotCount(t *testing.T) {
 	a.began = a.began.Add(-patience)
 	_, err = m.work(t.Context(), r, a)
 	assert.ErrorContains(t, err, "it has waited 2m0s")
+}
+
+func TestACancelDoesNotCutAStepOfWritesInTwo(t *testing.T) {
+	m, r := abandoned(t, plan.Step{Action: plan.Disable, Target: "shop-v000"})
+	r.Cancelled = true
+	cancels := func(looks int) bool {
+		_, err := m.work(t.Context(), r, &attempt{looks: looks, began: time.Now()})
+		return errors.Is(err, errCancelled)
+	}
+	assert.True(t, cancels(1), "it has written nothing yet")
+	assert.False(t, cancels(2))
+	r.Work[0] = plan.Step{Action: plan.Drain, Target: "shop-v000", Timeout: servergroup.Duration(time.Minute)}
+	assert.True(t, cancels(2), "it only waits")
 }

@@ -59,12 +59,12 @@ func (p *planner) resize(g Group) error {
 	if size.Replicas == 0 && p.checkLeaving(nil, g) != nil {
 		p.warn("a load balancer of %s will have no pod", g.Name)
 	}
-	if g.Enabled() {
+	shrinking, scaling := p.scale(g, size)
+	if len(shrinking) > 0 && g.Enabled() {
 		p.Undo = []Step{enable(g)}
 	}
-	shrinking, scaling := p.scale(g, size)
 	p.try(shrinking...)
-	if p.add(scaling); size.Replicas > g.Size() {
+	if p.try(scaling); size.Replicas > g.Size() {
 		if p.add(p.awaitReady(g)); g.Enabled() {
 			p.add(p.awaitRouted(g)...)
 		}
@@ -108,6 +108,6 @@ func Terminate(inv *Inventory, request servergroup.Request, pod *corev1.Pod) (Pl
 	if len(g.Balancers()) > 0 {
 		p.try(p.draining(g, about(DrainPod, "drain %s")))
 	}
-	p.add(about(DeletePod, "delete %s"))
+	p.try(about(DeletePod, "delete %s"))
 	return p.Plan, nil
 }

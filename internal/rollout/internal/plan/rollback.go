@@ -53,6 +53,8 @@ func Rollback(inv *Inventory, request servergroup.Request) (Plan, error) {
 	p.add(p.drain(from)...)
 	if !to.Enabled() {
 		p.Undo = append([]Step{p.disable(to, shared(to, from))}, p.drain(to)...)
+	} else if len(shrinking) > 0 {
+		p.Undo = []Step{enable(to)}
 	}
 	return p.Plan, nil
 }

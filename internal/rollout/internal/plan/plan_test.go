@@ -1,0 +1,66 @@
+package plan
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sluice/sluice/internal/servergroup"
+)
+
+// group returns one of the cluster "shop" behind the load balancer "web", with all its pods ready.
+func group(version int, size int32, enabled bool) *appsv1.ReplicaSet {
+	wish := Wish{Cluster: "shop", Name: fmt.Sprintf("shop-v%03d", version), Spec: servergroup.Spec{Replicas: &size}}
+	set := wish.replicaSet(servergroup.Scope{}, nil)
+	set.UID, set.Annotations[orderNote], set.Status.ReadyReplicas = types.UID(set.Name), strconv.Itoa(version), size
+	set.Spec.Template.Labels[balancerPrefix+"web"] = strconv.FormatBool(enabled)
+	return set
+}
+
+func inventory(sets ...*appsv1.ReplicaSet) *Inventory {
+	inv := &Inventory{Balancers: map[string]*corev1.Service{"web": {}}}
+	inv.SetGroups(sets)
+	return inv
+}
+
+func readyPod(set *appsv1.ReplicaSet, name string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: set.Spec.Template.DeepCopy().Labels, OwnerReferences: []metav1.OwnerReference{{UID: set.UID}}},
+		Status:     corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
+	}
+}
+
+// outline puts a question mark after each step whose failure is undone.
+func outline(steps []Step) (lines []string) {
+	for _, s := range steps {
+		if lines = append(lines, string(s.Action)+" "+s.Target); s.Reverts {
+			lines[len(lines)-1] += "?"
+		}
+	}
+	return lines
+}
+
+func TestDrainedPodsServeAgainIfTheyCannotBeEnded(t *testing.T) {
+	set := group(0, 3, true)
+	p, err := Change(inventory(set), servergroup.Request{Type: servergroup.Resize, Name: set.Name, Replicas: new(int32(1))})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"drain-surplus shop-v000?", "scale shop-v000?"}, outline(p.Steps))
+	assert.Equal(t, []string{"enable shop-v000"}, outline(p.Undo))
+
+	p, err = Rollback(inventory(set, group(1, 1, true)), servergroup.Request{Name: "shop"})
+	require.NoError(t, err)
+	assert.Contains(t, outline(p.Steps), "drain-surplus shop-v000?")
+	assert.Equal(t, []string{"enable shop-v000"}, outline(p.Undo))
+
+	p, err = Terminate(inventory(set), servergroup.Request{}, readyPod(set, "a"))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"drain-pod shop-v000?", "delete-pod shop-v000?"}, outline(p.Steps))
+	assert.Equal(t, []string{"restore-pod shop-v000"}, outline(p.Undo))
+}
