@@ -107,11 +107,7 @@ func (m *Manager) draft(ctx context.Context, request servergroup.Request) (r rec
 		d.subject = request.Name
 		p, err = plan.Rollback(d.inv, request)
 	case servergroup.Terminate:
-		var pod *corev1.Pod
-		if pod, err = d.Pods.Get(ctx, request.Name); err == nil {
-			p, err = plan.Terminate(d.inv, request, pod)
-			d.subject = plan.ClusterOf(p.Group)
-		}
+		p, err = d.terminate(ctx)
 	case servergroup.ApplyBalancer:
 		d.subject = "load-balancer-" + request.Name
 		p, err = d.applyBalancer(ctx)
@@ -166,6 +162,20 @@ func (d *drafter) freeName(ctx context.Context, cluster string) (string, error) 
 		}
 	}
 	return "", manifest.Errorf(manifest.Conflict, "", "every version of the cluster %s is in use: destroy some of its groups", cluster)
+}
+
+func (d *drafter) terminate(ctx context.Context) (p plan.Plan, _ error) {
+	pod, err := d.Pods.Get(ctx, d.request.Name)
+	if err != nil {
+		return p, err
+	}
+	g, err := d.inv.GroupOf(d.request.Name, pod)
+	if err != nil {
+		return p, err
+	}
+	d.subject = g.Cluster()
+	pods, err := d.pods(ctx, g)
+	return plan.Terminate(d.inv, d.request, g, pod, pods), err
 }
 
 // applyBalancer returns no step if nothing would change.

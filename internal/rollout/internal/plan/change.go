@@ -87,13 +87,16 @@ func (p *planner) scale(g Group, size Size) (shrinking []Step, scaling Step) {
 	return shrinking, scaling
 }
 
-// Terminate plans the end of a pod, which may be nil.
-func Terminate(inv *Inventory, request servergroup.Request, pod *corev1.Pod) (Plan, error) {
-	i := slices.IndexFunc(inv.Groups, func(g Group) bool { return pod != nil && g.Has(pod) })
-	if i < 0 {
-		return Plan{}, manifest.Errorf(manifest.NotFound, "", `no server group of the account %s has a pod %.80q in the namespace %s: see "sluice describe servergroups"`, inv.Account, request.Name, inv.Namespace)
+// GroupOf returns the group that has the pod of that name. Pod is nil if there is none.
+func (inv *Inventory) GroupOf(name string, pod *corev1.Pod) (Group, error) {
+	if i := slices.IndexFunc(inv.Groups, func(g Group) bool { return pod != nil && g.Has(pod) }); i >= 0 {
+		return inv.Groups[i], nil
 	}
-	g := inv.Groups[i]
+	return Group{}, manifest.Errorf(manifest.NotFound, "", `no server group of the account %s has a pod %.80q in the namespace %s: see "sluice describe servergroups"`, inv.Account, name, inv.Namespace)
+}
+
+// Terminate plans the end of one of a group's pods.
+func Terminate(inv *Inventory, request servergroup.Request, g Group, pod *corev1.Pod, pods []*corev1.Pod) Plan {
 	p := &planner{Plan: Plan{Group: g.Name}, inv: inv, request: request}
 	about := func(action Action, format string) Step {
 		s := step(action, g.Name, format, pod.Name)
@@ -101,7 +104,11 @@ func Terminate(inv *Inventory, request servergroup.Request, pod *corev1.Pod) (Pl
 		return s
 	}
 	p.Undo = []Step{about(RestorePod, "give %s back to its group")}
-	if IsReady(pod) && g.Status.ReadyReplicas <= 1 && p.checkLeaving(nil, g) != nil {
+	// The set's own count lags behind a terminate that has just ended, and includes pods that are disabled.
+	standsIn := func(other *corev1.Pod) bool {
+		return other.Name != pod.Name && IsReady(other) && len(Switch(other.Labels, true)) == 0
+	}
+	if IsReady(pod) && !slices.ContainsFunc(pods, standsIn) && p.checkLeaving(nil, g) != nil {
 		p.try(about(DetachPod, "start a replacement for %s, which is the last to serve"), p.awaitReady(g))
 		p.try(p.awaitRouted(g)...)
 	}
@@ -109,5 +116,5 @@ func Terminate(inv *Inventory, request servergroup.Request, pod *corev1.Pod) (Pl
 		p.try(p.draining(g, about(DrainPod, "drain %s")))
 	}
 	p.try(about(DeletePod, "delete %s"))
-	return p.Plan, nil
+	return p.Plan
 }

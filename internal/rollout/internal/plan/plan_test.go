@@ -59,8 +59,22 @@ func TestDrainedPodsServeAgainIfTheyCannotBeEnded(t *testing.T) {
 	assert.Contains(t, outline(p.Steps), "drain-surplus shop-v000?")
 	assert.Equal(t, []string{"enable shop-v000"}, outline(p.Undo))
 
-	p, err = Terminate(inventory(set), servergroup.Request{}, readyPod(set, "a"))
-	require.NoError(t, err)
+	pods := []*corev1.Pod{readyPod(set, "a"), readyPod(set, "b")}
+	p = Terminate(inventory(set), servergroup.Request{}, Group{ReplicaSet: set}, pods[0], pods)
 	assert.Equal(t, []string{"drain-pod shop-v000?", "delete-pod shop-v000?"}, outline(p.Steps))
 	assert.Equal(t, []string{"restore-pod shop-v000"}, outline(p.Undo))
+}
+
+func TestTheLastPodThatServesIsReplacedFirst(t *testing.T) {
+	set := group(0, 2, true)
+	for name, stop := range map[string]func(*corev1.Pod){
+		"ending":    func(other *corev1.Pod) { other.DeletionTimestamp = new(metav1.Now()) },
+		"not ready": func(other *corev1.Pod) { other.Status.Conditions = nil },
+		"disabled":  func(other *corev1.Pod) { other.Labels[balancerPrefix+"web"] = "false" },
+	} {
+		pods := []*corev1.Pod{readyPod(set, "a"), readyPod(set, "b")}
+		stop(pods[1])
+		p := Terminate(inventory(set), servergroup.Request{}, Group{ReplicaSet: set}, pods[0], pods)
+		assert.Equal(t, DetachPod, p.Steps[0].Action, name)
+	}
 }
