@@ -203,7 +203,7 @@ func (w *worker) switchTemplate(ctx context.Context, on bool) (finding, error) {
 		return again, pause(true)
 	case d != nil && d.Spec.Paused && !observed(d.Generation, d.Status.ObservedGeneration):
 		return again, nil
-	case len(own) > 0 || marked == on:
+	case len(own) > 0 || marked == on || on && g.Failed():
 		change := template(own)
 		if change.Metadata.Annotations = map[string]*string{plan.DisabledNote: new("true")}; on {
 			change.Metadata.Annotations = map[string]*string{plan.DisabledNote: nil, plan.FailedNote: nil}

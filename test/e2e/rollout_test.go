@@ -285,7 +285,11 @@ func (s stage) testRolling() {
 	s.assertGroup("shop-v001", 2, true)
 	assert.Equal(s.t, pods[0].UID, s.pods("shop-v001")[0].UID, "no pod is replaced")
 
-	s.run("rollout rollback shop")
+	// This stands for a watch that it failed through no fault of its own.
+	s.send(s.request("PATCH", "replicasets/shop-v000").Body([]byte(`{"metadata": {"annotations": {"sluice.ingress/failed": "true"}}}`)))
+	s.refused("NOT_FOUND", "rollout rollback shop")
+	s.run("rollout rollback shop --to shop-v000")
+	assert.NotContains(s.t, s.set("shop-v000").Annotations, "sluice.ingress/failed")
 	s.assertRolledTo("shop-v000", "shop-v000", "shop-v001")
 	s.assertGroup("shop-v000", 2, true)
 
@@ -301,6 +305,7 @@ func (s stage) testRollingSizes() {
 	s.run("rollout resize shop-v000 2")
 	s.assertGroup("shop-v000", 2, true)
 	s.run("rollout clone shop-v000")
+	assert.Contains(s.t, s.run("rollout rollback shop --dry-run"), "roll the Deployment shop to shop-v000")
 	s.run("rollout clone shop-v000") // which has no pods by now
 	s.assertRolledTo("shop-v002", "shop-v000", "shop-v001", "shop-v002")
 	s.assertGroup("shop-v002", 2, true)

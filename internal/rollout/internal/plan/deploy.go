@@ -144,7 +144,7 @@ func (p *planner) undoDeploy(g Group, older, serving, replaced []Group) {
 		p.Undo = append(append(p.Undo, p.disable(g, shared(g, serving...))), p.drain(g)...)
 	}
 	if p.Undo != nil {
-		p.Undo = slices.Insert(p.Undo, 0, step(MarkFailed, g.Name, "mark %s as failed", g.Name))
+		p.Undo = slices.Insert(p.Undo, 0, markFailed(g))
 	}
 }
 

@@ -78,3 +78,11 @@ func TestTheLastPodThatServesIsReplacedFirst(t *testing.T) {
 		assert.Equal(t, DetachPod, p.Steps[0].Action, name)
 	}
 }
+
+func TestAGroupThatFailsAgainKeepsItsMark(t *testing.T) {
+	failed := group(1, 1, false)
+	failed.Annotations[FailedNote] = "true"
+	p, err := Rollback(inventory(group(0, 1, true), failed), servergroup.Request{Name: "shop", To: "v001"})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"mark-failed shop-v001", "disable shop-v001", "drain shop-v001"}, outline(p.Undo))
+}

@@ -73,6 +73,8 @@ func (p *planner) draining(g Group, s Step) Step {
 
 func enable(g Group) Step { return step(Enable, g.Name, "enable %s", g.Name) }
 
+func markFailed(g Group) Step { return step(MarkFailed, g.Name, "mark %s as failed", g.Name) }
+
 // disable is guarded for those load balancers, unless the request is forced.
 func (p *planner) disable(g Group, guarded []string) Step {
 	s := step(Disable, g.Name, "disable %s", g.Name)

@@ -34,13 +34,21 @@ func Rollback(inv *Inventory, request servergroup.Request) (Plan, error) {
 		p.try(roll(to, nil), p.awaitReady(to))
 		p.try(p.awaitRouted(to)...)
 		p.Undo = []Step{roll(from, nil), p.awaitReady(from)}
-		return p.Plan, nil
+	} else {
+		p.switchBack(from, to)
 	}
+	if to.Failed() && !to.Enabled() { // the enable takes its mark away
+		p.Undo = slices.Insert(p.Undo, 0, markFailed(to))
+	}
+	return p.Plan, nil
+}
 
+// switchBack plans a rollback between groups that each have their own pods.
+func (p *planner) switchBack(from, to Group) {
 	size := Size{Replicas: from.Size(), Direct: true}
-	if autoscaler := inv.Autoscaler(to); autoscaler != nil && size.Replicas > 0 {
+	if autoscaler := p.inv.Autoscaler(to); autoscaler != nil && size.Replicas > 0 {
 		size.Min, size.Max = size.Replicas, max(size.Replicas, autoscaler.Spec.MaxReplicas)
-		if model := inv.Autoscaler(from); model != nil {
+		if model := p.inv.Autoscaler(from); model != nil {
 			size.Min, size.Max = *cmp.Or(model.Spec.MinReplicas, new(int32(1))), model.Spec.MaxReplicas
 		}
 	}
@@ -56,7 +64,6 @@ func Rollback(inv *Inventory, request servergroup.Request) (Plan, error) {
 	} else if len(shrinking) > 0 {
 		p.Undo = []Step{enable(to)}
 	}
-	return p.Plan, nil
 }
 
 // current returns the newest of the groups that is enabled, or else the newest.
