@@ -37,8 +37,11 @@ func (o observation) uids() (uids []string) {
 	return uids
 }
 
-// podTraffic adds up a pod's addresses.
+// podTraffic adds up a pod's addresses. One that has ended, as by an eviction, still shows those that another may have by now.
 func podTraffic(service report.ServiceTraffic, pod *corev1.Pod) (sum report.PodTraffic) {
+	if pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
+		return sum
+	}
 	for _, ip := range pod.Status.PodIPs {
 		sum = sum.Plus(service.Pods[ip.IP])
 	}

@@ -58,6 +58,16 @@ func TestEnableAndDrainWaitForEveryReplica(t *testing.T) {
 	}
 }
 
+func TestAnEvictedPodDoesNotAnswerForItsAddress(t *testing.T) {
+	pods := onePod()
+	pods[0].Status.Phase = corev1.PodFailed
+	o := observing(false, seenBy("a", report.PodTraffic{Routed: true, InFlight: 1, Requests: 5, Errors: 5}))
+	assert.Zero(t, o.drained(pods))
+	var counted tally
+	counted.add(o, pods)
+	assert.Zero(t, counted.errors)
+}
+
 func TestTheWatchCountsEachReplyOnce(t *testing.T) {
 	var counted tally
 	watch := servergroup.Watch{MaxErrorPercent: new(10.0)}
