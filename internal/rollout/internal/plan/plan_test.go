@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -85,4 +86,20 @@ func TestAGroupThatFailsAgainKeepsItsMark(t *testing.T) {
 	p, err := Rollback(inventory(group(0, 1, true), failed), servergroup.Request{Name: "shop", To: "v001"})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"mark-failed shop-v001", "disable shop-v001", "drain shop-v001"}, outline(p.Undo))
+}
+
+func TestACloneOverridesOnlyWhatItsWatchGives(t *testing.T) {
+	const minute = servergroup.Duration(time.Minute)
+	set := group(0, 1, true)
+	set.Annotations[settingsNote] = `{"watch": {"period": "1m", "maxErrorPercent": 1}}`
+	for _, c := range []struct{ over, want *servergroup.Watch }{
+		{nil, &servergroup.Watch{Period: minute, MaxErrorPercent: new(1.0)}},
+		{&servergroup.Watch{Period: 2 * minute}, &servergroup.Watch{Period: 2 * minute, MaxErrorPercent: new(1.0)}},
+		{&servergroup.Watch{MaxErrorPercent: new(0.0)}, &servergroup.Watch{Period: minute, MaxErrorPercent: new(0.0)}},
+		{&servergroup.Watch{}, &servergroup.Watch{}},
+	} {
+		_, spec, err := Clone(inventory(set), servergroup.Request{Name: set.Name, Spec: &servergroup.Spec{Settings: servergroup.Settings{Watch: c.over}}})
+		require.NoError(t, err)
+		assert.Equal(t, c.want, spec.Watch)
+	}
 }

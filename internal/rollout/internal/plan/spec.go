@@ -126,7 +126,7 @@ func Clone(inv *Inventory, request servergroup.Request) (cluster string, _ serve
 	if spec.Strategy = cmp.Or(over.Strategy, spec.Strategy); !keeps(spec.Strategy) {
 		spec.Keep = nil
 	}
-	spec.Keep, spec.Watch, spec.Replicas = cmp.Or(over.Keep, spec.Keep), cmp.Or(over.Watch, spec.Watch), cmp.Or(over.Replicas, spec.Replicas)
+	spec.Keep, spec.Watch, spec.Replicas = cmp.Or(over.Keep, spec.Keep), mergeWatch(spec.Watch, over.Watch), cmp.Or(over.Replicas, spec.Replicas)
 	spec.ReadyTimeout, spec.DrainTimeout = cmp.Or(over.ReadyTimeout, spec.ReadyTimeout), cmp.Or(over.DrainTimeout, spec.DrainTimeout)
 	if over.LoadBalancers != nil {
 		spec.LoadBalancers = over.LoadBalancers
@@ -148,4 +148,15 @@ func Clone(inv *Inventory, request servergroup.Request) (cluster string, _ serve
 		}
 	}
 	return cmp.Or(request.Cluster, g.Cluster()), spec, err
+}
+
+// mergeWatch takes an empty override to mean no watch.
+func mergeWatch(original, over *servergroup.Watch) *servergroup.Watch {
+	if original == nil || over == nil || *over == (servergroup.Watch{}) {
+		return cmp.Or(over, original)
+	}
+	return &servergroup.Watch{
+		Period: cmp.Or(over.Period, original.Period), MinRequests: cmp.Or(over.MinRequests, original.MinRequests),
+		MaxErrorPercent: cmp.Or(over.MaxErrorPercent, original.MaxErrorPercent),
+	}
 }
