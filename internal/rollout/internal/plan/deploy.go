@@ -114,11 +114,11 @@ func (p *planner) prune(older []Group, strategy servergroup.Strategy, keep *int)
 	case servergroup.Highlander:
 		kept = 0
 	}
-	rank := func(g Group) int {
+	rank := func(g Group) int64 {
 		if g.Enabled() {
-			return math.MaxInt32 + g.order()
+			return math.MaxInt32 + int64(g.order())
 		}
-		return g.order()
+		return int64(g.order())
 	}
 	for _, g := range slices.SortedFunc(slices.Values(older), func(a, b Group) int { return cmp.Compare(rank(b), rank(a)) }) {
 		if kept > 0 && (!g.Failed() || g.Enabled()) {

@@ -103,3 +103,13 @@ func TestACloneOverridesOnlyWhatItsWatchGives(t *testing.T) {
 		assert.Equal(t, c.want, spec.Watch)
 	}
 }
+
+func TestBlueGreenKeepsTheGroupThatHasJustServed(t *testing.T) {
+	spec := servergroup.Spec{Settings: servergroup.Settings{Strategy: servergroup.BlueGreen, Keep: new(1)}, LoadBalancers: []string{"web"}}
+	p, err := Deploy(inventory(group(1, 1, true), group(2, 1, false)), servergroup.Request{}, Wish{Cluster: "shop", Name: "shop-v003", Spec: spec})
+	require.NoError(t, err)
+	assert.Equal(t, []string{
+		"create-group shop-v003", "await-ready shop-v003?", "await-routed shop-v003?",
+		"disable shop-v001?", "drain shop-v001", "drain shop-v002", "destroy shop-v002",
+	}, outline(p.Steps))
+}
