@@ -46,7 +46,8 @@ func rolloutRole(t *testing.T) string {
 	table := regexp.MustCompile(`(?s)\| Resources \| Verbs \|\n.*?\n(.*?)\n\n`).FindSubmatch(page)
 	require.NotNil(t, table)
 	words := func(cell string) []string { return regexp.MustCompile("`[a-z]+`").FindAllString(cell, -1) }
-	role := "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: rollouts}\nrules:\n"
+	var role strings.Builder
+	role.WriteString("apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: rollouts}\nrules:\n")
 	var verbs []string
 	for row := range strings.Lines(string(table[1])) {
 		cells := strings.Split(row, "|")
@@ -59,10 +60,10 @@ func rolloutRole(t *testing.T) string {
 			if resource = strings.Trim(resource, "`"); resource == "secrets" {
 				names = "registry"
 			}
-			role += fmt.Sprintf("- {apiGroups: [%q], resources: [%s], resourceNames: [%s], verbs: [%s]}\n", apiGroupOf(resource), resource, names, strings.Join(verbs, ", "))
+			fmt.Fprintf(&role, "- {apiGroups: [%q], resources: [%s], resourceNames: [%s], verbs: [%s]}\n", apiGroupOf(resource), resource, names, strings.Join(verbs, ", "))
 		}
 	}
-	return strings.ReplaceAll(role, "`", "")
+	return strings.ReplaceAll(role.String(), "`", "")
 }
 
 // stage is one test's namespace, with the command line of a Sluice that may act there.
