@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -112,4 +113,14 @@ func TestBlueGreenKeepsTheGroupThatHasJustServed(t *testing.T) {
 		"create-group shop-v003", "await-ready shop-v003?", "await-routed shop-v003?",
 		"disable shop-v001?", "drain shop-v001", "drain shop-v002", "destroy shop-v002",
 	}, outline(p.Steps))
+}
+
+func TestAResizeToNothingWarnsAndSparesTheAutoscaler(t *testing.T) {
+	inv := inventory(group(0, 2, true))
+	target := autoscalingv2.CrossVersionObjectReference{Kind: "ReplicaSet", Name: "shop-v000"}
+	inv.Autoscalers = map[string]*autoscalingv2.HorizontalPodAutoscaler{"shop-v000": {Spec: autoscalingv2.HorizontalPodAutoscalerSpec{ScaleTargetRef: target}}}
+	p, err := Change(inv, servergroup.Request{Type: servergroup.Resize, Name: "shop-v000", Replicas: new(int32(0))})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a load balancer of shop-v000 will have no pod"}, p.Warnings)
+	assert.Equal(t, &Size{Direct: true}, p.Steps[len(p.Steps)-1].Size)
 }
