@@ -44,7 +44,7 @@ func (w *worker) switchPods(ctx context.Context, pods []*corev1.Pod, on, doomed 
 	return changed, writes.Wait()
 }
 
-// surplus returns the pods beyond a size, in an order that the ReplicaSet controller shares: those that are not ready, then the doomed.
+// surplus returns the pods beyond a size: those that an earlier look has chosen, then those that are not ready, then the newest.
 func surplus(pods []*corev1.Pod, size int32) []*corev1.Pod {
 	rank := func(pod *corev1.Pod) int {
 		switch {
