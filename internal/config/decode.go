@@ -204,10 +204,6 @@ func (d decoder) content(block *hcl.Block, schema *hcl.BodySchema) *hcl.BodyCont
 		unknown := strings.HasPrefix(diagnostic.Summary, "Unsupported") || diagnostic.Summary == "Extraneous JSON object property"
 		if unknown && diagnostic.Subject != nil {
 			name := strings.Trim(d.text(*diagnostic.Subject), `"`)
-			if unsupported(block.Type, name) {
-				d.errorf(*diagnostic.Subject, "%s is not supported by this version of Sluice: remove it", name)
-				continue
-			}
 			if name == "host" && block.Type == "host" {
 				d.errorf(*diagnostic.Subject, `a host cannot hold a host: give only what stands between the braces of host "…" { … }`)
 				continue
