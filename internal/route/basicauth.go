@@ -18,6 +18,8 @@ type BasicAuth struct {
 	// UserHeader tells the upstream the name, unless it is empty.
 	UserHeader        string `setting:"user_header"`
 	KeepAuthorization bool   `setting:"keep_authorization"`
+	// Exempt clients need no password.
+	Exempt Networks `setting:"exempt"`
 }
 
 func newBasicAuth() *BasicAuth {

@@ -51,4 +51,27 @@ type ClientAuth struct {
 	CA string `setting:"ca,required,file"`
 	// Optional also admits clients without one. One that is presented must still be valid.
 	Optional bool `setting:"optional"`
+	// Deferred lets every handshake complete, and refuses a request with 400 instead.
+	Deferred bool `setting:"deferred"`
+	// Unverified, with Optional, also admits a certificate that CA has not issued, but not as an identity.
+	Unverified bool `setting:"unverified"`
+	// Depth is the most intermediates between a client and CA, or 0 for any number.
+	Depth int `setting:"depth"`
+	// CRL holds revocation lists in PEM.
+	CRL string `setting:"crl,file"`
+	// Subject is a regular expression to be found in the subject of a verified certificate.
+	Subject string `setting:"subject"`
+	// ErrorPage is where a client is redirected in place of the 400 of Deferred.
+	ErrorPage string            `setting:"error_page"`
+	Headers   ClientAuthHeaders `setting:"headers"`
+}
+
+// ClientAuthHeaders names the request fields that describe a client's certificate. An empty one is not sent.
+type ClientAuthHeaders struct {
+	// Verify gets "SUCCESS", "NONE" or "FAILED:" with a reason.
+	Verify  string `setting:"verify"`
+	Subject string `setting:"subject"`
+	Issuer  string `setting:"issuer"`
+	// Certificate gets the PEM, percent-encoded.
+	Certificate string `setting:"certificate"`
 }
