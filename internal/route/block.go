@@ -43,22 +43,36 @@ type BlockKind struct {
 func BlockKinds() []BlockKind {
 	return []BlockKind{
 		{Name: "request_id", Priority: 0, New: defaults(newRequestID)},
+		{Name: "https_redirect", Priority: 3, New: defaults(newHTTPSRedirect)},
 		{Name: "ip_filter", Priority: 5, Guards: true, Stacks: true, New: defaults(newIPFilter)},
 		{Name: "cors", Priority: 10, New: defaults(newCORS)},
 		{Name: "rate_limit", Priority: 15, Stacks: true, New: defaults(newRateLimit)},
+		{Name: "connection_limit", Priority: 15, Stacks: true, New: defaults(newConnectionLimit)},
 		{Name: "redirect", Priority: 20, New: defaults(newRedirect)},
 		{Name: "body_limit", Priority: 25, New: defaults(newBodyLimit)},
 		{Name: "basic_auth", Priority: 30, Guards: true, New: defaults(newBasicAuth)},
 		{Name: "jwt", Priority: 35, Guards: true, New: defaults(newJWT)},
 		{Name: "oauth2", Priority: 35, Guards: true, New: defaults(newOAuth2)},
 		{Name: "forward_auth", Priority: 35, Guards: true, New: defaults(newForwardAuth)},
+		{Name: "throttle", Priority: 38, New: defaults(newThrottle)},
 		{Name: "compress", Priority: 40, New: defaults(newCompress)},
 		{Name: "headers", Priority: 45, Stacks: true, New: defaults(newHeaders)},
 		{Name: "cache", Priority: 50, New: defaults(newCache)},
 		{Name: "rewrite", Priority: 55, New: defaults(newRewrite)},
+		{Name: "rewrite_response", Priority: 58, New: defaults(newRewriteResponse)},
 		{Name: "mirror", Priority: 60, New: defaults(newMirror)},
 		{Name: "respond", Priority: 65, New: defaults(newRespond)},
 	}
+}
+
+// NewBlock returns a block of one of the [BlockKinds], with its default priority and settings.
+// It panics for any other name, which must therefore not be a user's.
+func NewBlock(name string) Block {
+	kind := kindOf(name)
+	if kind.New == nil {
+		panic("no kind of block is named " + name)
+	}
+	return Block{Name: name, Priority: kind.Priority, Settings: kind.New()}
 }
 
 func defaults[S BlockSettings](newSettings func() S) func() BlockSettings {

@@ -21,6 +21,8 @@ type CORS struct {
 	ExposeHeaders []string      `setting:"expose_headers"`
 	Credentials   bool          `setting:"credentials"`
 	MaxAge        time.Duration `setting:"max_age"`
+	// Always sends an allowed origin every field as it is configured, and answers all its OPTIONS requests.
+	Always bool `setting:"always"`
 }
 
 // CORSAny stands for every origin, method or header.

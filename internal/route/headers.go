@@ -23,6 +23,12 @@ type HeaderChanges struct {
 	Remove []string          `setting:"remove"`
 	Set    map[string]string `setting:"set,secret"`
 	Add    map[string]string `setting:"add,secret"`
+	// Statuses, if there are any, are those of the replies that are changed.
+	Statuses []int `setting:"statuses"`
+	// SkipEmpty sends no field whose value expands to nothing.
+	SkipEmpty bool `setting:"skip_empty"`
+	// DropUnderscores removes every field of a request that has "_" in its name.
+	DropUnderscores bool `setting:"drop_underscores"`
 }
 
 func newHeaders() *Headers { return &Headers{} }

@@ -15,6 +15,10 @@ type Mirror struct {
 	MaxInFlight int  `setting:"max_in_flight"`
 	// Timeout bounds the whole of a copy's exchange.
 	Timeout time.Duration `setting:"timeout"`
+	// Host and Path are templates for the copy's Host and its whole target. Empty ones change nothing.
+	Host     string `setting:"host"`
+	Path     string `setting:"path"`
+	SkipBody bool   `setting:"skip_body"`
 }
 
 func newMirror() *Mirror {

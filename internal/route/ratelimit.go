@@ -14,6 +14,11 @@ type RateLimit struct {
 	Burst    RateLimitBurst `setting:"burst"`
 	Key      RateLimitKey   `setting:"key"`
 	Scope    RateLimitScope `setting:"scope"`
+	// Status is that of a refusal. Zero stands for 429.
+	Status int      `setting:"status"`
+	Exempt Networks `setting:"exempt"`
+	// Zone makes the blocks of one owner that name it, and have equal settings, count together.
+	Zone string `setting:"zone"`
 }
 
 const (
@@ -31,13 +36,8 @@ func (r *RateLimit) Capacity() int { return cmp.Or(int(r.Burst), r.Requests) }
 
 // Validate implements [BlockSettings].
 func (r *RateLimit) Validate() error {
-	if err := cmp.Or(checkRange("requests", r.Requests, 1, maxRateLimitRequests), checkPositive("per", r.Per)); err != nil {
+	if err := cmp.Or(checkRange("requests", r.Requests, 1, maxRateLimitRequests), checkPositive("per", r.Per), checkLimit(r.Key, r.Status)); err != nil {
 		return err
-	}
-	if r.Key.Kind == HeaderKey {
-		if err := checkEndToEndField("key", r.Key.Name); err != nil {
-			return err
-		}
 	}
 	switch {
 	case r.Per > maxRateLimitRefill:
@@ -46,6 +46,19 @@ func (r *RateLimit) Validate() error {
 		return invalid("per", "leaves less than a nanosecond to each request: make it longer")
 	}
 	return checkRange("burst", r.Capacity(), 1, int(min(maxRateLimitRefill/r.Interval(), maxRateLimitRequests)))
+}
+
+// checkLimit checks what all kinds of limit have.
+func checkLimit(key RateLimitKey, status int) error {
+	if key.Kind == HeaderKey {
+		if err := checkEndToEndField("key", key.Name); err != nil {
+			return err
+		}
+	}
+	if status == 0 {
+		return nil
+	}
+	return checkRange("status", status, 400, 599)
 }
 
 // RateLimitBurst is a number of requests. Zero stands for [RateLimit.Requests], and cannot be written.

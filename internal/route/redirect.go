@@ -7,10 +7,13 @@ import (
 	"strings"
 )
 
-// Redirect answers every request with a Location made from the template To.
+// Redirect answers with a Location made from the template To.
 type Redirect struct {
 	To     string `setting:"to,required"`
 	Status int    `setting:"status"`
+	// KeepQuery appends the client's query to that of To.
+	KeepQuery bool  `setting:"keep_query"`
+	When      *When `setting:"when"`
 }
 
 func newRedirect() *Redirect { return &Redirect{Status: http.StatusFound} }
@@ -21,8 +24,8 @@ type RedirectURL struct {
 	Scheme, Host, Path, Query, Fragment string
 }
 
-// redirectOrigin ends at any placeholder but {host}, so no path can add to the host's name.
-var redirectOrigin = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*|\{scheme\})://((?:[^/?#{]|\{host\})*)`)
+// redirectOrigin ends at any placeholder but those of the Host, so no path can add to the host's name.
+var redirectOrigin = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*|\{scheme\})://((?:[^/?#{]|\{(?:host|authority|port)\})*)`)
 
 // URL takes To apart.
 func (r *Redirect) URL() RedirectURL {
@@ -32,22 +35,22 @@ func (r *Redirect) URL() RedirectURL {
 		u.Scheme, u.Host, rest = origin[1], origin[2], rest[len(origin[0]):]
 	}
 	rest, u.Fragment, _ = strings.Cut(rest, "#")
-	if start, ok := strings.CutSuffix(rest, "{uri}"); ok && !strings.Contains(start, "?") {
-		rest = start + "{path}?{query}"
-	}
-	u.Path, u.Query, _ = strings.Cut(rest, "?")
+	u.Path, u.Query = splitTarget(rest)
 	return u
 }
 
 // Validate implements [BlockSettings].
 func (r *Redirect) Validate() error {
-	switch r.Status {
-	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-	default:
-		return invalid("status", "must be 301, 302, 303, 307 or 308, not %d", r.Status)
-	}
 	u := r.URL()
-	return cmp.Or(checkURLText("to", r.To), u.checkOrigin(), checkPathTemplate("to", u.Path))
+	return cmp.Or(checkRedirectStatus(r.Status), checkURLText("to", r.To), u.checkOrigin(), checkPathTemplate("to", u.Path))
+}
+
+func checkRedirectStatus(status int) error {
+	switch status {
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return nil
+	}
+	return invalid("status", "must be 301, 302, 303, 307 or 308, not %d", status)
 }
 
 func (u RedirectURL) checkOrigin() error {
@@ -58,7 +61,7 @@ func (u RedirectURL) checkOrigin() error {
 	case u.Scheme == "":
 		return nil
 	case first != "" && (u.Host == "" || strings.Contains(first, ".") || strings.TrimRight(u.Host, ".-:") != u.Host):
-		return invalid("to", `has a placeholder in its host, where only {host} may stand, as a link could otherwise choose the site: put a "/" before it`)
+		return invalid("to", `has a placeholder in its host, where only {host} may stand, or {authority} or {port}, as a link could otherwise choose the site: put a "/" before it`)
 	}
 	return checkHostTemplate("to", u.Host)
 }

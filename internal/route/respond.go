@@ -5,11 +5,12 @@ import (
 	"net/http"
 )
 
-// Respond answers every request itself, in place of upstreams.
+// Respond answers requests itself, in place of upstreams.
 type Respond struct {
 	Status      int    `setting:"status"`
 	Body        string `setting:"body"`
 	ContentType string `setting:"content_type"`
+	When        *When  `setting:"when"`
 }
 
 func newRespond() *Respond {

@@ -14,6 +14,7 @@ type Rewrite struct {
 	// Path replaces the whole path. A query in it goes before the client's.
 	Path string `setting:"path"`
 	Host string `setting:"host"`
+	When *When  `setting:"when"`
 }
 
 func newRewrite() *Rewrite { return &Rewrite{} }
@@ -40,7 +41,7 @@ func (r *Rewrite) Stripped() ([]Segment, error) {
 func (r *Rewrite) Validate() error {
 	path, query, _ := strings.Cut(r.Path, "?")
 	switch {
-	case *r == Rewrite{}:
+	case *r == Rewrite{When: r.When}:
 		return errors.New("rewrite would change nothing: give it strip_prefix, add_prefix, path or host")
 	case r.Path != "" && r.StripPrefix+r.AddPrefix != "":
 		return invalid("path", "replaces the whole path, so strip_prefix and add_prefix would have no effect: remove them, or it")

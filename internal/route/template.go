@@ -26,19 +26,49 @@ type Variable uint8
 const (
 	VarText Variable = iota
 	VarHost
+	VarPort
+	VarAuthority
 	VarPath
 	VarQuery
+	VarArgs
 	VarURI
+	VarEscapedURI
 	VarScheme
 	VarMethod
+	VarProtocol
+	VarTime
 	VarClientIP
 	VarRequestID
 	VarCapture
+	VarHeader
+	VarCookie
+	VarParameter
 )
 
 // variableNames lists the names from [VarHost] on.
 func variableNames() []string {
-	return []string{"host", "path", "query", "uri", "scheme", "method", "client_ip", "request_id"}
+	return []string{
+		"host", "port", "authority", "path", "query", "args", "uri", "escaped_uri",
+		"scheme", "method", "protocol", "time", "client_ip", "request_id",
+	}
+}
+
+// Argument returns the NAME of a placeholder such as {header:NAME}.
+func (p TemplatePart) Argument() string {
+	_, name, _ := strings.Cut(p.Text, ":")
+	return name
+}
+
+// variableOf takes every name that is not built in for a capture's.
+func variableOf(name string) Variable {
+	if i := slices.Index(variableNames(), name); i >= 0 {
+		return VarHost + Variable(i)
+	}
+	kind, argument, _ := strings.Cut(name, ":")
+	if i := slices.Index([]string{"header", "cookie", "query"}, kind); i >= 0 && argument != "" {
+		return VarHeader + Variable(i)
+	}
+	return VarCapture
 }
 
 // ParseTemplate takes text apart. "{{name}}" is the text "{name}", and braces
@@ -55,10 +85,7 @@ func ParseTemplate(text string) Template {
 func cutTemplatePart(text string) (part TemplatePart, length int) {
 	if n := placeholderLength(text); n > 0 {
 		name := text[1 : n-1]
-		if i := slices.Index(variableNames(), name); i >= 0 {
-			return TemplatePart{VarHost + Variable(i), name}, n
-		}
-		return TemplatePart{VarCapture, name}, n
+		return TemplatePart{variableOf(name), name}, n
 	}
 	if n := placeholderLength(text[1:]); n > 0 && text[0] == '{' && strings.HasPrefix(text[1+n:], "}") {
 		return TemplatePart{Text: text[1 : 1+n]}, n + 2
@@ -80,8 +107,8 @@ func placeholderLength(text string) int {
 	return end + len("{}")
 }
 
-func (t Template) uses(v Variable) bool {
-	return slices.ContainsFunc(t, func(p TemplatePart) bool { return p.Variable == v })
+func (t Template) uses(variables ...Variable) bool {
+	return slices.ContainsFunc(t, func(p TemplatePart) bool { return slices.Contains(variables, p.Variable) })
 }
 
 // checkPlaceholders reports a name in a template that has no meaning beside those captures, or two.
@@ -90,7 +117,7 @@ func checkPlaceholders(setting, template string, captures []string) error {
 		switch captured := slices.Contains(captures, part.Text); {
 		case part.Variable == VarCapture && !captured:
 			return invalid(setting, "uses {%s}, which is not one of {%s}: write {{%[1]s}} for the text itself",
-				part.Text, strings.Join(append(variableNames(), captures...), "}, {"))
+				part.Text, strings.Join(slices.Concat([]string{"header:NAME", "cookie:NAME", "query:NAME"}, variableNames(), captures), "}, {"))
 		case part.Variable != VarCapture && part.Variable != VarText && captured:
 			return invalid(setting, "uses {%s}, which names both a part of the request and a capture of this location: rename the capture", part.Text)
 		}
@@ -140,8 +167,8 @@ func checkURLText(setting, template string) error {
 func checkPathTemplate(setting, path string) error {
 	t := ParseTemplate(path)
 	switch {
-	case t.uses(VarQuery) || t.uses(VarURI):
-		return invalid(setting, `has {query} or {uri} within its path: use {path} there, and put the query after a "?"`)
+	case t.uses(VarQuery, VarURI, VarArgs):
+		return invalid(setting, `has {query}, {args} or {uri} within its path: use {path} there, and put the query after a "?"`)
 	case strings.HasPrefix(path, "//"):
 		return invalid(setting, `has a path that starts with "//": write one slash, or a whole URL where one is allowed`)
 	case len(t) > 0 && path[0] != '/' && t[0].Variable != VarPath && t[0].Variable != VarCapture:
@@ -156,6 +183,20 @@ func checkPathTemplate(setting, path string) error {
 	return nil
 }
 
+// splitTarget cuts a template into those of a path and a query. A final {uri} or {args} brings the client's query.
+func splitTarget(target string) (path, query string) {
+	if path, query, found := strings.Cut(target, "?"); found {
+		return path, query
+	}
+	if start, ok := strings.CutSuffix(target, "{uri}"); ok {
+		return start + "{path}", "{query}"
+	}
+	if start, ok := strings.CutSuffix(target, "{args}"); ok {
+		return start, "{query}"
+	}
+	return target, ""
+}
+
 // checkHostTemplate accepts a name or an address, with an optional port.
 func checkHostTemplate(setting, template string) error {
 	var sample strings.Builder
@@ -163,8 +204,12 @@ func checkHostTemplate(setting, template string) error {
 		switch part.Variable {
 		case VarText:
 			sample.WriteString(part.Text)
-		case VarHost, VarCapture:
+		case VarHost, VarCapture, VarHeader:
 			sample.WriteString("x")
+		case VarAuthority:
+			sample.WriteString("x:1")
+		case VarPort:
+			sample.WriteString("1")
 		default:
 			return invalid(setting, "cannot use {%s} in a host's name", part.Text)
 		}

@@ -103,11 +103,12 @@ func checkTenantHashes(settings *BasicAuth) error {
 }
 
 func checkTenantTemplates(templates ...string) error {
+	echoing := []Variable{VarPath, VarQuery, VarURI, VarEscapedURI, VarArgs, VarAuthority, VarPort, VarCapture, VarHeader, VarCookie, VarParameter}
 	size, echoes := 0, 0
 	for _, template := range templates {
 		size += len(template)
 		for _, part := range ParseTemplate(template) {
-			if slices.Contains([]Variable{VarPath, VarQuery, VarURI, VarCapture}, part.Variable) {
+			if slices.Contains(echoing, part.Variable) {
 				echoes++
 			}
 		}
@@ -116,7 +117,7 @@ func checkTenantTemplates(templates ...string) error {
 	case Size(size) > maxTenantTemplates:
 		return fmt.Errorf("its values can come to at most %v in an Ingress: shorten them", maxTenantTemplates)
 	case echoes > maxTenantEchoes:
-		return fmt.Errorf("it can use {path}, {query}, {uri} and captures at most %d times in an Ingress, not %d", maxTenantEchoes, echoes)
+		return fmt.Errorf("it can use captures and placeholders that repeat the request, such as {uri} and {header:NAME}, at most %d times in an Ingress, not %d", maxTenantEchoes, echoes)
 	}
 	return nil
 }

@@ -2,13 +2,16 @@ package blocks
 
 import (
 	"bytes"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
 )
 
-// template expands to what the client sent, whatever blocks have changed since.
+// template expands to what the client sent, whatever blocks have changed since,
+// except that headers and cookies are read as they are now.
 // The path is never decoded, so no part of it holds a space, a control character or "?".
 type template route.Template
 
@@ -27,13 +30,20 @@ const (
 func (t template) expand(ex *exchange.Exchange, at placement) []byte {
 	values := make([][]byte, 0, 8) // those of a real template fit on the stack
 	for _, part := range t {
-		value := templateValue(ex, part)
-		if unsafe := at.unsafeIn(part.Variable); unsafe != "" {
-			value = percentEncode(ex, value, unsafe)
-		}
-		values = append(values, value)
+		values = append(values, at.value(ex, part))
 	}
 	return concat(ex, values...)
+}
+
+// value returns what a part stands for, escaped for its place.
+func (at placement) value(ex *exchange.Exchange, part route.TemplatePart) []byte {
+	switch v := part.Variable; {
+	case at != inField && v == route.VarParameter:
+		return escapeText(ex, decodedParameter(ex, part.Argument()), "")
+	case at != inField && (v == route.VarHeader || v == route.VarCookie):
+		return escapeText(ex, templateValue(ex, part), "")
+	}
+	return percentEncode(ex, templateValue(ex, part), at.unsafeIn(part.Variable))
 }
 
 // expandPath returns a path that starts with exactly one slash, which nobody can take for a host.
@@ -43,7 +53,7 @@ func (t template) expandPath(ex *exchange.Exchange) []byte { return rooted(ex, t
 func (at placement) unsafeIn(v route.Variable) string {
 	ofPath := v == route.VarPath || v == route.VarCapture
 	switch {
-	case at == inField, v == route.VarText, v == route.VarQuery, at == inPath && ofPath:
+	case at == inField, v == route.VarText, v == route.VarQuery, v == route.VarEscapedURI, at == inPath && ofPath:
 		return ""
 	case ofPath:
 		return "&+;="
@@ -62,8 +72,7 @@ func templateValue(ex *exchange.Exchange, part route.TemplatePart) []byte {
 	case route.VarPath:
 		return sentPath(ex)
 	case route.VarQuery:
-		_, query, _ := bytes.Cut(ex.Record.Target, []byte("?"))
-		return query
+		return sentQuery(ex)
 	case route.VarURI:
 		return sentTarget(ex)
 	case route.VarScheme:
@@ -74,8 +83,29 @@ func templateValue(ex *exchange.Exchange, part route.TemplatePart) []byte {
 		return ex.ClientText()
 	case route.VarRequestID:
 		return ensureRequestID(ex)
+	case route.VarPort:
+		return sentPort(ex)
+	case route.VarAuthority:
+		return ex.Record.Host
+	case route.VarEscapedURI:
+		return escapeText(ex, sentTarget(ex), "")
+	case route.VarArgs:
+		if query := sentQuery(ex); len(query) > 0 {
+			return concat(ex, []byte("?"), query)
+		}
+		return nil
+	case route.VarProtocol:
+		return header.KeepString(ex.Request.Proto)
+	case route.VarTime:
+		return strconv.AppendFloat(header.Reserve(maxNumberText), float64(time.Now().UnixMilli())/1000, 'f', 3, 64)
 	case route.VarCapture:
 		return sentCapture(ex, part.Text)
+	case route.VarHeader:
+		return fieldValue(ex, part.Argument())
+	case route.VarCookie:
+		return ex.Request.Cookie(part.Argument())
+	case route.VarParameter:
+		return sentParameter(ex, part.Argument())
 	default:
 		return header.KeepString(part.Text)
 	}
@@ -86,16 +116,33 @@ func percentEncode(ex *exchange.Exchange, value []byte, unsafe string) []byte {
 	if !bytes.ContainsAny(value, unsafe) {
 		return value
 	}
-	const digits = "0123456789ABCDEF"
 	encoded := ex.Request.Header.Reserve(3 * len(value))
 	for _, c := range value {
 		if strings.IndexByte(unsafe, c) >= 0 {
-			encoded = append(encoded, '%', digits[c>>4], digits[c&0xf])
+			encoded = appendEscape(encoded, c)
 		} else {
 			encoded = append(encoded, c)
 		}
 	}
 	return encoded
+}
+
+// escapeText escapes all of value but the unreserved characters (RFC 3986 §2.3), and those in kept.
+func escapeText(ex *exchange.Exchange, value []byte, kept string) []byte {
+	encoded := ex.Request.Header.Reserve(3 * len(value))
+	for _, c := range value {
+		if isLetterOrDigit(c) || strings.IndexByte("-._~", c) >= 0 || strings.IndexByte(kept, c) >= 0 {
+			encoded = append(encoded, c)
+		} else {
+			encoded = appendEscape(encoded, c)
+		}
+	}
+	return encoded
+}
+
+func appendEscape(dst []byte, c byte) []byte {
+	const digits = "0123456789ABCDEF"
+	return append(dst, '%', digits[c>>4], digits[c&0xf])
 }
 
 // concat joins pieces in memory that lives as long as the request.
