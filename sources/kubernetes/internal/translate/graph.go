@@ -24,7 +24,8 @@ const (
 	serviceNode
 	slicesNode // all those of a Service
 	secretNode
-	bidsNode // all those for a host
+	bidsNode  // all those for a host
+	namedNode // it is invalid once it has gained or lost a reader
 )
 
 // graph knows what each step has read, and so which steps a change makes invalid.
@@ -38,15 +39,23 @@ type graph struct {
 func (g *graph) record(step node, reads []node) {
 	for _, input := range g.reads[step] {
 		g.readers.remove(input, step)
+		g.recount(input)
 	}
 	for _, input := range reads {
 		g.readers.put(input, step, struct{}{})
+		g.recount(input)
 	}
 	if g.reads == nil {
 		g.reads = map[node][]node{}
 	}
 	if g.reads[step] = slices.Clip(reads); len(reads) == 0 {
 		delete(g.reads, step)
+	}
+}
+
+func (g *graph) recount(input node) {
+	if input.kind == namedNode {
+		g.invalidate(input)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/kubeclient"
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/sources/kubernetes/internal/nginx"
 )
 
 // Options are the operator's choices.
@@ -29,6 +30,8 @@ type Options struct {
 	// Absent, if set, says that the objects are only a part of a cluster. A Service
 	// or Secret that is not among them is passed to it, and is no problem.
 	Absent func(kind, name string)
+	// Explain keeps the findings on ingress-nginx's annotations and settings.
+	Explain bool
 }
 
 // Translator keeps the routes of a changing set of objects. Its maps are by "NAMESPACE/NAME",
@@ -43,6 +46,8 @@ type Translator struct {
 	slices    map[string]*discoveryv1.EndpointSlice
 	slicesOf  index[string, string, *discoveryv1.EndpointSlice] // by Service
 	reserved  map[string]string                                 // a namespace by host
+	named     map[Named]namedObject
+	needed    map[Named]bool
 
 	intents  map[string]intent
 	bids     index[string, string, *bid] // by host, then by Ingress
@@ -61,6 +66,10 @@ type Result struct {
 	Verdicts map[string]Verdict
 	// Owners gives the namespace that holds each host which was looked at, or "", if hosts are reserved.
 	Owners map[string]string
+	// Named has true for each object that routes now depend on, and false for each that has been forgotten.
+	Named map[Named]bool
+	// Settings are the findings on ingress-nginx's ConfigMap, with [Options.Explain].
+	Settings []nginx.Finding
 }
 
 // Verdict is what became of an Ingress.
@@ -70,6 +79,10 @@ type Verdict struct {
 	Selected, Skipped bool
 	// Problems are sorted, and each gives a reason and a remedy.
 	Problems []string
+	// Faults are the problems that are more than warnings: something is closed, or is not served.
+	Faults []string
+	// Findings has one for each annotation of ingress-nginx, with [Options.Explain].
+	Findings []nginx.Finding
 }
 
 // New returns a translator without objects.
@@ -82,6 +95,8 @@ func New(options Options) *Translator {
 		secrets:   map[string]*secret{},
 		slices:    map[string]*discoveryv1.EndpointSlice{},
 		reserved:  map[string]string{},
+		named:     map[Named]namedObject{},
+		needed:    map[Named]bool{},
 		intents:   map[string]intent{},
 		hosts:     map[string]*route.Host{},
 		backends:  map[route.BackendID]*builtBackend{},
@@ -151,9 +166,10 @@ func (t *Translator) Flush() Result {
 		}
 		if name, ok := ingressAt(origin); ok {
 			i := t.intents[name]
-			result.Verdicts[name] = Verdict{Ingress: t.ingresses[name], Selected: i.selected, Skipped: i.skipped, Problems: messages}
+			result.Verdicts[name] = Verdict{Ingress: t.ingresses[name], Selected: i.selected, Skipped: i.skipped, Problems: messages, Faults: messages}
 		}
 	}
+	result.Named = t.takeNamed()
 	return result
 }
 
@@ -184,7 +200,7 @@ func (t *Translator) absent(kind, name string) bool {
 	return t.options.Absent != nil
 }
 
-func file[T any](objects map[string]T, name string, object T, gone bool) {
+func file[K comparable, T any](objects map[K]T, name K, object T, gone bool) {
 	if gone {
 		delete(objects, name)
 	} else {
