@@ -124,9 +124,14 @@ func (c hostCompiler) dispatcher(spec *route.Location, pattern route.Pattern) ex
 // withBlocks puts the blocks that a location runs in front of handler.
 func (c hostCompiler) withBlocks(spec *route.Location, locationKey string, handler exchange.Handler) (exchange.Handler, error) {
 	for _, block := range slices.Backward(route.EffectiveBlocks(c.spec.Blocks, spec.Blocks)) {
-		key, place := blockKey{name: block.Name}, c.spec.Name
+		key, place, written := blockKey{name: block.Name}, c.spec.Name, c.spec.Blocks
 		if slices.Contains(spec.Blocks, block) {
-			key.location, place = locationKey, place+spec.Name()
+			key.location, place, written = locationKey, place+spec.Name(), spec.Blocks
+		}
+		for _, earlier := range written[:slices.Index(written, block)] {
+			if earlier.Name == block.Name {
+				key.ordinal++
+			}
 		}
 		running, err := c.block(key, place, block.Settings, blockOwner{spec.Tenant, spec.Namespace})
 		if err != nil {

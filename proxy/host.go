@@ -60,7 +60,11 @@ func (l *location) Handle(ex *exchange.Exchange) error {
 }
 
 // blockKey is where a block is written. Location is empty for the host's own.
-type blockKey struct{ location, name string }
+type blockKey struct {
+	location, name string
+	// ordinal counts the earlier blocks of that name in that place.
+	ordinal int
+}
 
 type runningBlock struct {
 	blocks.Block

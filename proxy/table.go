@@ -83,6 +83,9 @@ func (t *table) route(ex *exchange.Exchange, h *host) error {
 	if l := h.locations.Find(&ex.Request); l != nil {
 		return l.Handle(ex)
 	}
+	if router.Undecided(&ex.Request) {
+		return router.ErrUndecided
+	}
 	if next := t.hosts.Any(); h.fallsBack && next != nil && next != h {
 		return t.route(ex, next)
 	}

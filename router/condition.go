@@ -2,7 +2,6 @@ package router
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 
 	"github.com/sluice/sluice/internal/exchange"
@@ -18,7 +17,7 @@ type conditions struct {
 
 type valueCondition struct {
 	route.Condition
-	regexp *regexp.Regexp
+	regexp *route.Regexp
 }
 
 func compileConditions(match *route.Match) (*conditions, error) {
@@ -38,6 +37,12 @@ func compileConditions(match *route.Match) (*conditions, error) {
 		c.values = append(c.values, valueCondition{condition, re})
 	}
 	return c, nil
+}
+
+// Matcher returns a test of whether a request meets match. Its answer counts only unless [Undecided].
+func Matcher(match *route.Match) (func(*exchange.Request) bool, error) {
+	c, err := compileConditions(match)
+	return c.metBy, err
 }
 
 func (c *conditions) rank() int {
@@ -86,14 +91,14 @@ func Unmet(match *route.Match, r *exchange.Request) (unmet []string, _ error) {
 func (c *valueCondition) metBy(r *exchange.Request) bool {
 	switch name := c.Key.Name; {
 	case c.Key.Kind == route.CookieKey:
-		return c.accepts(r.Cookie(name))
+		return c.accepts(r, r.Cookie(name))
 	case c.Key.Kind == route.QueryKey:
-		return c.accepts(r.Query(name))
+		return c.accepts(r, r.Query(name))
 	case name == "host":
-		return c.accepts(r.Hostname)
+		return c.accepts(r, r.Hostname)
 	}
 	for value := range r.Header.Values(c.Key.Name) {
-		if c.accepts(value) {
+		if c.accepts(r, value) {
 			return true
 		}
 	}
@@ -101,12 +106,12 @@ func (c *valueCondition) metBy(r *exchange.Request) bool {
 }
 
 // accepts takes nil for a value that is absent.
-func (c *valueCondition) accepts(value []byte) bool {
+func (c *valueCondition) accepts(r *exchange.Request, value []byte) bool {
 	switch {
 	case value == nil:
 		return false
 	case c.regexp != nil:
-		return c.regexp.Match(value)
+		return matches(r, c.regexp, value)
 	}
 	return c.Pattern == route.AnyValue || string(value) == string(c.Pattern)
 }

@@ -56,9 +56,12 @@ func FuzzPattern(f *testing.F) {
 		require.NoError(t, l.Add(pattern, nil, &text))
 		found := l.Find(r) != nil
 
-		view, meaning := func(s string) string { return s }, pattern.Regexp
-		if meaning == nil {
-			view, meaning = widen, asRegexp(pattern)
+		view, meaning := widen, asRegexp(pattern)
+		if pattern.Regexp != nil {
+			if pattern.Regexp.Backtracks() {
+				return // the standard library cannot say what it means
+			}
+			view, meaning = func(s string) string { return s }, regexp.MustCompile(pattern.Regexp.String())
 		}
 		want := meaning.FindStringSubmatch(view(string(r.Path)))
 		require.Equal(t, want != nil, found, "as %v", meaning)

@@ -3,7 +3,6 @@ package router
 import (
 	"bytes"
 	"cmp"
-	"regexp"
 	"slices"
 
 	"github.com/sluice/sluice/internal/exchange"
@@ -52,7 +51,7 @@ type rules[T any] struct {
 }
 
 type expression[T any] struct {
-	regexp *regexp.Regexp
+	regexp *route.Regexp
 	groups []string // the name of each group, or else its number
 	location[T]
 }
@@ -158,8 +157,16 @@ func (n *node[T]) ensureLiteral(text string) *node[T] {
 
 // Find returns the value for the request's path, or nil, and sets the request's
 // captures. Exact patterns come first, then expressions in the order in which
-// they were added, then the most specific of the rest.
+// they were added, then the most specific of the rest. A request that
+// is [Undecided] finds nothing.
 func (l *Locations[T]) Find(r *exchange.Request) *T {
+	if found := l.find(r); !Undecided(r) {
+		return found
+	}
+	return nil
+}
+
+func (l *Locations[T]) find(r *exchange.Request) *T {
 	if l.exact != nil {
 		if found := l.exact.find(r, r.Path, true); found != nil {
 			return found.take(r)
@@ -248,9 +255,9 @@ func (l *location[T]) take(r *exchange.Request) *T {
 
 func (e *expression[T]) match(r *exchange.Request) bool {
 	if len(e.groups) == 0 {
-		return e.regexp.Match(r.Path)
+		return matches(r, e.regexp, r.Path)
 	}
-	spans := e.regexp.FindSubmatchIndex(r.Path)
+	spans := submatches(r, e.regexp, r.Path)
 	for i := 1; i < len(spans)/2; i++ {
 		start, end := max(spans[2*i], 0), max(spans[2*i+1], 0) // a group that took no part is empty
 		r.Captures = append(r.Captures, exchange.Capture{Name: e.groups[i-1], Value: r.Path[start:end], Start: start})

@@ -227,7 +227,7 @@ func (d decoder) weighPattern(text string, at hcl.Range) bool {
 		return true
 	}
 	if d.patternSize <= maxPatternSize {
-		if parsed, err := syntax.Parse(text, syntax.Perl); err == nil {
+		if parsed, err := route.OutlineRegexp(text); err == nil {
 			d.patternSize += sizeOf(parsed)
 		}
 	}

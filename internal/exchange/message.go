@@ -3,6 +3,7 @@ package exchange
 import (
 	"io"
 	"net/http"
+	"time"
 )
 
 // Limits on the head of a message, in either direction and in any protocol.
@@ -68,6 +69,8 @@ type Request struct {
 	Path, Hostname []byte
 	// Captures are the parts of Path that the location's pattern took.
 	Captures []Capture
+	// Backtracked is the time that regular expressions have taken to route it, which is bounded.
+	Backtracked time.Duration
 	// Proto is the client's protocol, such as "HTTP/1.1".
 	Proto string
 	// AcceptsTrailers is set by "TE: trailers".
@@ -93,7 +96,7 @@ func (r *Request) Idempotent() bool {
 
 func (r *Request) reset() {
 	r.Message.reset()
-	r.Method, r.Proto, r.AcceptsTrailers = "", "", false
+	r.Method, r.Proto, r.AcceptsTrailers, r.Backtracked = "", "", false, 0
 	r.Target, r.Host, r.Path, r.Hostname, r.Captures = nil, nil, nil, nil, r.Captures[:0]
 }
 

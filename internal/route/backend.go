@@ -17,7 +17,9 @@ type BackendID string
 type Backend struct {
 	Balance Balance `setting:"balance"`
 	// HashBy is what [Hash] hashes.
-	HashBy      Key          `setting:"hash_by"`
+	HashBy Key `setting:"hash_by"`
+	// HashAlso are further parts, hashed together with HashBy.
+	HashAlso    []Key        `setting:"hash_also"`
 	MaxInFlight int          `setting:"max_in_flight"`
 	HealthCheck *HealthCheck `setting:"health_check"`
 	// SlowStart is how long a new or recovered upstream takes to reach its weight.
@@ -28,7 +30,10 @@ type Backend struct {
 	ByClusterIP bool
 }
 
-const defaultMaxInFlight = 8192
+const (
+	defaultMaxInFlight = 8192
+	maxHashAlso        = 16
+)
 
 // NewBackend returns a backend with the default settings.
 func NewBackend(upstreams ...Upstream) *Backend {
@@ -37,6 +42,9 @@ func NewBackend(upstreams ...Upstream) *Backend {
 
 // Validate reports the first setting that cannot work.
 func (b *Backend) Validate() error {
+	if len(b.HashAlso) > maxHashAlso {
+		return invalid("hash_also", "can have at most %d keys", maxHashAlso)
+	}
 	return checkRange("max_in_flight", b.MaxInFlight, 1, 1_000_000)
 }
 
@@ -72,6 +80,8 @@ const (
 	HeaderKey
 	CookieKey
 	QueryKey
+	URIKey // the path and the query
+	HostKey
 )
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
@@ -82,6 +92,10 @@ func (k *Key) UnmarshalText(text []byte) error {
 		*k = Key{Kind: ClientIPKey}
 	case string(text) == "path":
 		*k = Key{Kind: PathKey}
+	case string(text) == "uri":
+		*k = Key{Kind: URIKey}
+	case string(text) == "host":
+		*k = Key{Kind: HostKey}
 	case kind == "header" && token:
 		*k = Key{HeaderKey, name}
 	case kind == "cookie" && token:
@@ -89,13 +103,13 @@ func (k *Key) UnmarshalText(text []byte) error {
 	case kind == "query" && name != "":
 		*k = Key{QueryKey, name}
 	default:
-		return fmt.Errorf(`%q is not one of "client_ip", "path", "header:NAME", "cookie:NAME" and "query:NAME"`, text)
+		return fmt.Errorf(`%q is not one of "client_ip", "path", "uri", "host", "header:NAME", "cookie:NAME" and "query:NAME"`, text)
 	}
 	return nil
 }
 
 func (k Key) String() string {
-	return [...]string{"client_ip", "path", "header:", "cookie:", "query:"}[k.Kind] + k.Name
+	return [...]string{"client_ip", "path", "header:", "cookie:", "query:", "uri", "host"}[k.Kind] + k.Name
 }
 
 // HealthCheck probes each upstream: with a GET if Path is set, else by connecting.

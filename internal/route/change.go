@@ -7,20 +7,22 @@ import (
 )
 
 // Change is how a source's state differs from its last. What it does not name stays.
-// Only a source whose hosts have no Listen, and so distinct names, can send one.
+// Only a source whose hosts have distinct names can send one, and only its [ByPort] hosts may have Listen.
 type Change struct {
 	// Hosts are by name. Nil removes a host, and likewise a backend.
 	Hosts    map[string]*Host
 	Backends map[BackendID]*Backend
 	// Problems replaces all those of an origin.
 	Problems map[string][]Problem
+	// Peers is nil if they are unchanged. The zero value takes them back.
+	Peers    *Peers
 	Degraded bool
 	Revision uint64
 }
 
 // With returns the state after a change, with its hosts by name and its problems by origin.
 func (s State) With(c Change) State {
-	next := State{Server: s.Server, Backends: map[BackendID]*Backend{}, Degraded: c.Degraded, Revision: c.Revision}
+	next := State{Server: s.Server, Peers: cmp.Or(c.Peers, s.Peers), Backends: map[BackendID]*Backend{}, Degraded: c.Degraded, Revision: c.Revision}
 	for _, host := range s.Hosts {
 		if _, changed := c.Hosts[host.Name]; !changed {
 			next.Hosts = append(next.Hosts, host)

@@ -78,6 +78,8 @@ type Location struct {
 	Tenant bool
 	// Plain serves it over HTTP too, where its host redirects to HTTPS.
 	Plain bool
+	// Unlogged keeps its requests out of the access log.
+	Unlogged bool
 	// Fault, if set, says why the location answers 503.
 	Fault    string
 	Blocks   []Block
@@ -87,6 +89,9 @@ type Location struct {
 	// Backend is empty where there are Splits, or where a block answers instead.
 	Backend BackendID
 	Splits  []Split
+	// Steer is tried in order, after a sticky cookie and before the weights.
+	Steer      []Steer
+	ErrorPages *ErrorPages
 }
 
 // Name tells a location from the others of its host, in ids, logs and metrics.

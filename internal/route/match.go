@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -29,11 +28,11 @@ const AnyValue ValuePattern = "*"
 func (p ValuePattern) isRegexp() bool { return strings.HasPrefix(string(p), "^") }
 
 // Regexp returns nil unless the pattern is a regular expression.
-func (p ValuePattern) Regexp() (*regexp.Regexp, error) {
+func (p ValuePattern) Regexp() (*Regexp, error) {
 	if !p.isRegexp() {
 		return nil, nil
 	}
-	return regexp.Compile(string(p))
+	return CompileRegexp(string(p))
 }
 
 // Condition asks for one part of a request to match a pattern.
@@ -133,8 +132,7 @@ func (m *Match) Validate() error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
-		switch strings.ToLower(name) {
-		case "connection", "content-length", "keep-alive", "proxy-authorization", "proxy-connection", "te", "transfer-encoding", "upgrade":
+		if concernsConnection(name) {
 			return invalid("headers", "cannot match %q, which concerns one connection and is removed first", name)
 		}
 	}
@@ -144,8 +142,17 @@ func (m *Match) Validate() error {
 			return invalid(setting, "has %q, which no request can have as a name", c.Key.Name)
 		}
 		if _, err := c.Pattern.Regexp(); err != nil {
-			return invalid(setting, "has a value for %q that is not a regular expression in RE2 syntax: %v", c.Key.Name, err)
+			return invalid(setting, "has a value for %q that is not a regular expression in RE2 syntax, with lookarounds and backreferences: %v", c.Key.Name, err)
 		}
 	}
 	return nil
+}
+
+// concernsConnection reports a header that no handler sees.
+func concernsConnection(name string) bool {
+	switch strings.ToLower(name) {
+	case "connection", "content-length", "keep-alive", "proxy-authorization", "proxy-connection", "te", "transfer-encoding", "upgrade":
+		return true
+	}
+	return false
 }

@@ -51,7 +51,9 @@ func TestPathsAreTakenApart(t *testing.T) {
 
 	pattern, err = route.Path{Text: "^/a/.*/b$"}.Parse()
 	require.NoError(t, err)
-	assert.True(t, pattern.Regexp.MatchString("/a/x\ny/b"))
+	matched, err := pattern.Regexp.Match([]byte("/a/x\ny/b"))
+	require.NoError(t, err)
+	assert.True(t, matched)
 }
 
 func TestPatternKeysAreEqualOnlyForTheSameRequests(t *testing.T) {

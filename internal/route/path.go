@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,7 +39,7 @@ type Segment struct {
 // Pattern is a parsed [Path]: a regular expression, or else segments. Only an
 // exact pattern keeps a final slash, as an empty last segment.
 type Pattern struct {
-	Regexp   *regexp.Regexp
+	Regexp   *Regexp
 	Segments []Segment
 	Exact    bool
 }
@@ -81,9 +80,9 @@ func (p Path) parseRegexp() (Pattern, error) {
 		return Pattern{}, fmt.Errorf(`the regular expression %q cannot be exact: end it with "$" instead`, p.Text)
 	}
 	// A decoded path may hold a line feed, which must not slip past ".".
-	re, err := regexp.Compile("(?s)" + p.Text)
+	re, err := CompileRegexp("(?s)" + p.Text)
 	if err != nil {
-		return Pattern{}, fmt.Errorf("path %q is not a regular expression in RE2 syntax: %s", p.Text, strings.Replace(err.Error(), "(?s)", "", 1))
+		return Pattern{}, fmt.Errorf("path %q is not a regular expression in RE2 syntax, with lookarounds and backreferences: %s", p.Text, strings.Replace(err.Error(), "(?s)", "", 1))
 	}
 	if first := (p.Text + "/")[1]; isIdentifier(string(first)) && !strings.ContainsAny(p.Text, "|?*{") {
 		return Pattern{}, fmt.Errorf(`the regular expression %q can never match, because paths start with "/": write "^/%s"`, p.Text, p.Text[1:])

@@ -26,6 +26,8 @@ type Server struct {
 	PublicHTTPSPort int `setting:"public_https_port"`
 	// ProxyProtocol lists the peers that may open with a PROXY header.
 	ProxyProtocol Networks `setting:"proxy_protocol"`
+	// ClientIPHeader is the field in which a trusted proxy names the client, if not the usual ones.
+	ClientIPHeader string `setting:"client_ip_header"`
 	// CookieKey seals sticky and login cookies. If it is empty, the process makes one up.
 	CookieKey string  `setting:"cookie_key,secret"`
 	Budgets   Budgets `setting:"budgets"`
@@ -82,6 +84,7 @@ func (s *Server) Validate() error {
 		checkRange("max_connections", s.MaxConnections, 0, 100_000_000),
 		checkPositive("head_timeout", s.HeadTimeout),
 		checkPositive("idle_timeout", s.IdleTimeout),
+		(&Peers{ClientIPHeader: s.ClientIPHeader}).Validate(),
 	)
 }
 

@@ -46,7 +46,9 @@ func (s *Source) UnmarshalText(text []byte) error {
 type State struct {
 	// Server is set by the file source alone, so that listeners and hosts
 	// change in one step.
-	Server   *Server
+	Server *Server
+	// Peers, from any other source, fills in what Server leaves empty.
+	Peers    *Peers
 	Hosts    []*Host
 	Backends map[BackendID]*Backend
 	Problems []Problem

@@ -5,6 +5,8 @@ type TCP struct {
 	Mode TCPMode
 	// ALPN lists the protocols that a host which terminates TLS agrees to.
 	ALPN []string `setting:"alpn"`
+	// ProxyProtocol lists the peers that may open with a PROXY header on a [ByPort] host's ports, beside the server's.
+	ProxyProtocol Networks
 }
 
 // Validate reports the first setting that cannot work.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp/syntax"
 	"slices"
 	"time"
 
@@ -38,6 +37,15 @@ func CheckTenant(location *Location, backend *Backend) error {
 	}
 	if location.Match != nil && programSize(location.Match) > maxTenantProgram {
 		return invalid("match", "can have regular expressions of at most %d steps in an Ingress, with each repetition written out: simplify them", maxTenantProgram)
+	}
+	steering := 0
+	for _, steer := range location.Steer {
+		if steer.Match != nil {
+			steering += programSize(steer.Match)
+		}
+	}
+	if steering > maxTenantProgram {
+		return invalid("steer", "can have regular expressions of at most %d steps in an Ingress, with each repetition written out: simplify them", maxTenantProgram)
 	}
 	switch {
 	case backend == nil:
@@ -125,12 +133,8 @@ func checkTenantTemplates(templates ...string) error {
 // programSize counts the instructions of a valid match's regular expressions.
 func programSize(m *Match) (size int) {
 	for _, c := range m.Conditions() {
-		if !c.Pattern.isRegexp() {
-			continue
-		}
-		if parsed, err := syntax.Parse(string(c.Pattern), syntax.Perl); err == nil {
-			program, _ := syntax.Compile(parsed.Simplify()) // never fails
-			size += len(program.Inst)
+		if re, _ := c.Pattern.Regexp(); re != nil {
+			size += re.Steps()
 		}
 	}
 	return size
