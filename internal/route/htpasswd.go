@@ -1,6 +1,8 @@
 package route
 
 import (
+	"crypto/sha1"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,13 +13,24 @@ import (
 	"golang.org/x/crypto/bcrypt"
 )
 
-// maxBcryptCost is about a second of CPU for each attempt.
-const maxBcryptCost = 14
+// Each of these is about a second of CPU for an attempt.
+const (
+	maxBcryptCost     = 14
+	maxSHACryptRounds = 1_000_000
+)
+
+const (
+	minSHACryptRounds     = 1000
+	defaultSHACryptRounds = 5000
+	plainPrefix           = "{PLAIN}"
+)
 
 var (
-	bcryptHash = regexp.MustCompile(`^\$2[aby]\$(\d\d)\$[./A-Za-z0-9]{53}$`)
-	apr1Hash   = regexp.MustCompile(`^\$apr1\$[^$]{0,8}\$[./A-Za-z0-9]{22}$`)
-	sha1Hash   = regexp.MustCompile(`^\{SHA\}[+/A-Za-z0-9]{27}=$`)
+	bcryptHash   = regexp.MustCompile(`^\$2[aby]\$(\d\d)\$[./A-Za-z0-9]{53}$`)
+	md5CryptHash = regexp.MustCompile(`^\$(apr)?1\$[^$]{0,8}\$[./A-Za-z0-9]{22}$`)
+	shaCryptHash = regexp.MustCompile(`^\$(5\$(rounds=\d+\$)?[^$]{0,16}\$[./A-Za-z0-9]{43}|6\$(rounds=\d+\$)?[^$]{0,16}\$[./A-Za-z0-9]{86})$`)
+	sha1Hash     = regexp.MustCompile(`^\{SHA\}[+/A-Za-z0-9]{27}=$`)
+	desCryptHash = regexp.MustCompile(`^[./A-Za-z0-9]{13}$`)
 )
 
 // Account is a user of [BasicAuth].
@@ -28,6 +41,16 @@ type Account struct {
 	Secret string
 }
 
+// Rounds returns how often a [SHACryptPassword] is hashed.
+func (a Account) Rounds() int {
+	fields := strings.Split(a.Secret, "$")
+	if len(fields) != 5 {
+		return defaultSHACryptRounds
+	}
+	rounds, _ := strconv.Atoi(strings.TrimPrefix(fields[2], "rounds=")) // too large a number gives the largest
+	return rounds
+}
+
 // PasswordScheme is the form in which a password is kept.
 type PasswordScheme uint8
 
@@ -35,7 +58,9 @@ type PasswordScheme uint8
 const (
 	PlainPassword PasswordScheme = iota
 	SHA1Password
-	APR1Password
+	SaltedSHA1Password
+	MD5CryptPassword
+	SHACryptPassword
 	BcryptPassword
 )
 
@@ -86,6 +111,9 @@ func parseAccount(line string) (Account, error) {
 	}
 	hash, _, _ := strings.Cut(rest, ":") // a third field is a comment
 	hash = strings.TrimSpace(hash)
+	if password, plain := strings.CutPrefix(hash, plainPrefix); plain && password != "" {
+		return Account{User: user, Scheme: PlainPassword, Secret: password}, nil
+	}
 	scheme, err := passwordSchemeOf(hash)
 	return Account{User: user, Scheme: scheme, Secret: hash}, err
 }
@@ -98,12 +126,27 @@ func passwordSchemeOf(hash string) (PasswordScheme, error) {
 		return BcryptPassword, nil
 	}
 	switch {
-	case apr1Hash.MatchString(hash):
-		return APR1Password, nil
+	case md5CryptHash.MatchString(hash):
+		return MD5CryptPassword, nil
+	case shaCryptHash.MatchString(hash):
+		if rounds := (Account{Secret: hash}).Rounds(); rounds < minSHACryptRounds || rounds > maxSHACryptRounds {
+			return 0, fmt.Errorf(`has %d rounds, outside %d to %d: make it anew with "htpasswd -B"`, rounds, minSHACryptRounds, maxSHACryptRounds)
+		}
+		return SHACryptPassword, nil
+	case isSaltedSHA1(hash):
+		return SaltedSHA1Password, nil
+	case desCryptHash.MatchString(hash):
+		return 0, errors.New(`looks like DES crypt, which reads only 8 characters of a password and is quickly broken: make it anew with "htpasswd -B"`)
 	case sha1Hash.MatchString(hash):
 		return SHA1Password, nil
 	case strings.HasPrefix(hash, "$$"):
 		return 0, errors.New(`has its "$" signs doubled, as for Docker Compose: write each once`)
 	}
-	return 0, errors.New(`holds no complete bcrypt, apr1 or {SHA} hash: make it anew with "htpasswd -B"`)
+	return 0, errors.New(`holds no complete bcrypt, apr1, $1$, $5$, $6$, {SHA} or {SSHA} hash: make it anew with "htpasswd -B"`)
+}
+
+func isSaltedSHA1(hash string) bool {
+	encoded, ok := strings.CutPrefix(hash, "{SSHA}")
+	decoded, err := base64.StdEncoding.DecodeString(encoded)
+	return ok && err == nil && len(decoded) >= sha1.Size
 }

@@ -28,7 +28,7 @@ func TestHtpasswdLoadsAsToolsAndEditorsWriteIt(t *testing.T) {
 	} {
 		accounts, err := Htpasswd(text).accounts()
 		require.NoError(t, err, name)
-		assert.Equal(t, []Account{{"one", BcryptPassword, htpasswdBcrypt}, {"zwö lf", APR1Password, htpasswdAPR1}}, accounts, name)
+		assert.Equal(t, []Account{{"one", BcryptPassword, htpasswdBcrypt}, {"zwö lf", MD5CryptPassword, htpasswdAPR1}}, accounts, name)
 	}
 }
 
@@ -41,6 +41,11 @@ func TestHtpasswdRefusalsNameTheLineAndQuoteNothing(t *testing.T) {
 		"two:" + strings.Replace(htpasswdBcrypt, "05", "15", 1): "line 2 has a bcrypt cost of 15",
 		"two:" + strings.Replace(htpasswdBcrypt, "05", "03", 1): "line 2 has a bcrypt cost of 3",
 		"two:" + strings.ReplaceAll(htpasswdBcrypt, "$", "$$"):  "line 2 has its \"$\" signs doubled",
+		"two:JEtHmZn61.ioD":      "line 2 looks like DES crypt",
+		"two:{PLAIN}":            "line 2 holds no complete",
+		"two:{SSHA}JEtHmZn61AAA": "line 2 holds no complete",
+		"two:$5$rounds=999$JEtHmZn61$" + strings.Repeat("x", 43):     "line 2 has 999 rounds",
+		"two:$6$rounds=1000001$JEtHmZn61$" + strings.Repeat("x", 86): "line 2 has 1000001 rounds",
 		htpasswdBcrypt:          "line 2 is not of the form",
 		":" + htpasswdBcrypt:    "line 2 is not of the form",
 		"one:" + htpasswdBcrypt: "line 2 has the same user as line 1",

@@ -98,14 +98,19 @@ func isCustomaryIdentity(f exchange.Field) bool {
 
 // admit records the user, and removes all that the client itself has put under the names.
 func (names identityFields) admit(ex *exchange.Exchange, user string) {
-	request := &ex.Request
 	if ex.Record.User == nil { // later, such a field may be an earlier block's
-		request.Header.DeleteFunc(isCustomaryIdentity)
+		ex.Request.Header.DeleteFunc(isCustomaryIdentity)
 	}
 	if user != "" || ex.Record.User == nil {
 		ex.Record.User = append([]byte{}, user...)
 	}
-	request.Header.DeleteFunc(names.has)
+	RemoveFields(ex, names)
+}
+
+// RemoveFields drops all that a request and its trailer have under the names, in any spelling.
+func RemoveFields(ex *exchange.Exchange, names []string) {
+	request := &ex.Request
+	request.Header.DeleteFunc(identityFields(names).has)
 	if request.Body != nil {
 		request.Body = &identityGuard{request.Body, &request.Trailer, names}
 	}

@@ -16,6 +16,7 @@ type basicAuth struct {
 	*route.BasicAuth
 	accounts  *password.Table
 	fields    identityFields
+	exempt    addressSet
 	challenge string
 }
 
@@ -28,11 +29,15 @@ func newBasicAuth(settings *route.BasicAuth, env Env) (Block, error) {
 		BasicAuth: settings,
 		accounts:  password.NewTable(accounts, &env.Budgets.hashing),
 		fields:    identityFieldsOf(settings.UserHeader),
+		exempt:    newAddressSet(settings.Exempt),
 		challenge: "Basic " + realmParameter(settings.Realm) + `, charset="UTF-8"`,
 	}, nil
 }
 
 func (b *basicAuth) Handle(ex *exchange.Exchange, next exchange.Handler) error {
+	if b.exempt.contains(ex.ClientIP) {
+		return b.admit(ex, "", next)
+	}
 	encoded, err := credentialsOf(ex, "Basic")
 	if err != nil {
 		return err
@@ -47,7 +52,12 @@ func (b *basicAuth) Handle(ex *exchange.Exchange, next exchange.Handler) error {
 	} else if err != nil {
 		return undecided(ex, err)
 	}
-	if !b.KeepAuthorization {
+	return b.admit(ex, user, next)
+}
+
+func (b *basicAuth) admit(ex *exchange.Exchange, user string, next exchange.Handler) error {
+	// An upstream may take the name from a field that is kept, so it must have been checked.
+	if !b.KeepAuthorization || user == "" {
 		ex.Request.Header.Delete("Authorization")
 	}
 	b.fields.admit(ex, user)

@@ -3,6 +3,7 @@ package password
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -48,6 +49,27 @@ func TestHashesOfRealToolsMatchOnlyTheirPassword(t *testing.T) {
 		assert.ErrorIs(t, table.Check(t.Context, "user", password+"x"), ErrWrong, hash)
 		assert.ErrorIs(t, table.Check(t.Context, "user", hash), ErrWrong, hash)
 		assert.ErrorIs(t, table.Check(t.Context, "stranger", password), ErrWrong, hash)
+	}
+}
+
+// The crypt hashes were made by "openssl passwd".
+func TestHashesOfOtherServersMatchOnlyTheirPassword(t *testing.T) {
+	for _, c := range []struct{ hash, password string }{
+		{"$1$za146Px1$PYjQstyGtJbIjuZOYtjwe/", sample},
+		{"$5$0123456789abcdef$CFZYkphlI4pMABY5.37hr6N7.NfxCB5R.YxSYyqRuH5", sample},
+		{"$6$ab$hSZDCQZqL9CEoewAJn9Bbzw0zmVL8ti/bkNpY9mhwHwZYnTJVfljkcY4rUvQOm6L8inEPxQ5CFcLrVG8QWC9K/", sample},
+		{"$5$rounds=1000$ab$Y54wumS5tX0dovjiighojOnOptMFinDEJWvZRN3Njz6", strings.Repeat("0123456789", 7)},
+		{"$6$rounds=1234$0123456789abcdef$anWjF85RNSr3o5MlXrEl0lDe8EbAj9uUXZuMEAAyl.f1nC6RsMTKIRLkeYLmyvTrXh16UHgfJlsu0RZCm89B.0", strings.Repeat("0123456789", 7)},
+		{"{SSHA}B2T0gAODExABntaLl3hX0BrLxWRzYWx0", sample},
+		{"{PLAIN}pä ss:a comment", "pä ss"},
+	} {
+		table := tableOf(t, "user:"+c.hash)
+		slow, err := check(t, table, "user", c.password)
+		assert.NoError(t, err, c.hash)
+		assert.Equal(t, c.hash[0] == '$', slow, c.hash)
+		for _, wrong := range []string{"", c.password + "x", c.hash, strings.Repeat("x", 1000)} {
+			assert.ErrorIs(t, table.Check(t.Context, "user", wrong), ErrWrong, c.hash)
+		}
 	}
 }
 

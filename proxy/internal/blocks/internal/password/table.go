@@ -77,7 +77,7 @@ func (t *Table) Check(ctx func() context.Context, user, password string) error {
 	switch {
 	case remembered():
 		return nil
-	case a.Scheme == route.BcryptPassword || a.Scheme == route.APR1Password:
+	case a.Scheme == route.BcryptPassword || a.Scheme == route.MD5CryptPassword || a.Scheme == route.SHACryptPassword:
 		return t.gate.try(ctx(), verify)
 	case verify():
 		return nil
@@ -96,9 +96,14 @@ func matches(a route.Account, password string) bool {
 	switch a.Scheme {
 	case route.BcryptPassword:
 		return bcrypt.CompareHashAndPassword([]byte(a.Secret), []byte(password)) == nil
-	case route.APR1Password:
-		salt, _, _ := strings.Cut(strings.TrimPrefix(a.Secret, apr1Prefix), "$")
-		offered = apr1([]byte(password), []byte(salt))
+	case route.MD5CryptPassword:
+		offered = md5Crypt([]byte(password), a.Secret)
+	case route.SHACryptPassword:
+		return len(password) <= maxSHACryptPassword && hmac.Equal([]byte(shaCrypt([]byte(password), a)), []byte(a.Secret))
+	case route.SaltedSHA1Password:
+		known, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(a.Secret, "{SSHA}")) // checked with the account
+		sum := sha1.Sum(append([]byte(password), known[sha1.Size:]...))
+		return hmac.Equal(sum[:], known[:sha1.Size])
 	case route.SHA1Password:
 		sum := sha1.Sum([]byte(password))
 		offered = "{SHA}" + base64.StdEncoding.EncodeToString(sum[:])
