@@ -111,7 +111,7 @@ func (r *rehearsal) standIn(h *host, ex *exchange.Exchange) *host {
 	standIn := *h
 	standIn.locations = router.Locations[location]{}
 	if ex.Peer.TLS != nil {
-		standIn.security.clientCAs = nil // the client is taken to have its certificate
+		standIn.security.clients = nil // the client is taken to have its certificate
 	}
 	for i := range h.spec.Locations {
 		spec := &h.spec.Locations[i]

@@ -191,7 +191,7 @@ func (d decoder) checkTLSOptions(host *route.Host, s section) {
 		}
 	}
 	if auth := host.TLS.ClientAuth; auth != nil {
-		_, err := certs.Pool(auth.CA)
+		_, err := certs.NewVerifier(auth)
 		d.blame(s.nested["client_auth"], err)
 	}
 }

@@ -9,7 +9,6 @@ package exchange
 import (
 	"bytes"
 	"crypto/tls"
-	"crypto/x509"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -92,8 +91,8 @@ type Peer struct {
 	TLS *tls.ConnectionState
 	// ServerName is what the handshake chose its host by: the SNI, or else the address reached.
 	ServerName string
-	// VerifiedBy is the last set of roots that accepted the peer's certificate.
-	VerifiedBy atomic.Pointer[x509.CertPool]
+	// Verdict is where the proxy keeps what it last made of the peer's certificate.
+	Verdict atomic.Value
 	// Log, if set, is told of a panic in any goroutine that works for this peer.
 	Log *slog.Logger
 }

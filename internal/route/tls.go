@@ -1,6 +1,10 @@
 package route
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // TLSOptions tighten a host that has a certificate.
 type TLSOptions struct {
@@ -74,4 +78,48 @@ type ClientAuthHeaders struct {
 	Issuer  string `setting:"issuer"`
 	// Certificate gets the PEM, percent-encoded.
 	Certificate string `setting:"certificate"`
+}
+
+// The fields in which an upstream always learns of a verified certificate (RFC 9440). The chain is only ever removed.
+const (
+	ClientCertField    = "Client-Cert"
+	ClientChainField   = "Client-Cert-Chain"
+	ClientSubjectField = "X-Forwarded-Client-Subject"
+)
+
+// Validate reports the first setting that cannot work. CA and CRL are left to whoever parses them.
+func (c *ClientAuth) Validate() error {
+	switch {
+	case c.Unverified && !c.Optional:
+		return invalid("unverified", "admits anybody, as anybody can make a certificate: set optional = true too, or remove it")
+	case c.Unverified && c.Headers.Verify == "" && c.Headers != ClientAuthHeaders{}:
+		return invalid("unverified", "needs verify in headers, or the upstream could not tell a made-up certificate from a verified one")
+	case c.Depth < 0:
+		return invalid("depth", "cannot be negative: give a number of intermediates, or 0 for any")
+	case c.ErrorPage != "" && !c.Deferred:
+		return invalid("error_page", "needs deferred = true, as a failed handshake cannot redirect")
+	}
+	if c.Subject != "" {
+		if _, err := CompileRegexp(c.Subject); err != nil {
+			return invalid("subject", "is not a usable regular expression: %v", err)
+		}
+	}
+	return cmp.Or(checkBrowserURL("error_page", c.ErrorPage), c.Headers.Validate())
+}
+
+// Validate reports the first setting that cannot work.
+func (h *ClientAuthHeaders) Validate() error {
+	var seen identityFields
+	return cmp.Or(
+		seen.add("headers", ClientCertField, ClientChainField, ClientSubjectField),
+		seen.addOptional("verify", h.Verify),
+		seen.addOptional("subject", h.Subject),
+		seen.addOptional("issuer", h.Issuer),
+		seen.addOptional("certificate", h.Certificate),
+	)
+}
+
+// Names lists the fields that are sent.
+func (h *ClientAuthHeaders) Names() []string {
+	return slices.DeleteFunc([]string{h.Verify, h.Subject, h.Issuer, h.Certificate}, func(name string) bool { return name == "" })
 }

@@ -82,11 +82,15 @@ func Pool(ca string) (*x509.CertPool, error) {
 	if err != nil {
 		return nil, blame("ca", err)
 	}
+	return poolOf(roots), nil
+}
+
+func poolOf(certificates []*x509.Certificate) *x509.CertPool {
 	pool := x509.NewCertPool()
-	for _, root := range roots {
-		pool.AddCert(root)
+	for _, certificate := range certificates {
+		pool.AddCert(certificate)
 	}
-	return pool, nil
+	return pool
 }
 
 func blame(setting string, reason error) error {
