@@ -82,6 +82,8 @@ func (d decoder) tcpByName(host *route.Host, block *hcl.Block, hostSection secti
 		d.errorf(first.DefRange, "%s has no effect, because the host's tcp block takes whole connections: remove it, or move ip_filter and rate_limit into that block", first.Type)
 	case hostSection.has("hsts"):
 		d.errorf(hostSection.where("hsts"), "hsts has no effect on a host with a tcp block: remove it")
+	case hostSection.nested["client_auth"].has("headers"), hostSection.nested["client_auth"].has("error_page"):
+		d.errorf(hostSection.where("client_auth"), "headers and error_page in client_auth have no effect on a host with a tcp block: remove them")
 	case hostSection.has("tls"):
 		d.errorf(hostSection.where("tls"), "a host's tcp block is always chosen by TLS's server name: remove tls, or forward a plain port with a top-level tcp block")
 	case !settings.Passthrough && host.Certificate == nil:

@@ -2,8 +2,16 @@ package route
 
 import (
 	"cmp"
+	"errors"
+	"maps"
+	"net/http"
 	"net/url"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 const defaultSigninParameter = "rd"
@@ -17,7 +25,7 @@ type ForwardAuth struct {
 	// Host is a template, and empty for the host of URL.
 	Host string `setting:"host"`
 	// Headers are templates for fields of the question. One that comes out empty removes its field.
-	Headers map[string]string `setting:"headers"`
+	Headers map[string]string `setting:"headers,secret"`
 	TLS     *UpstreamTLS      `setting:"tls"`
 	Timeout time.Duration     `setting:"timeout"`
 	// Signin is a template for where a client is sent after a 401, with its URL in SigninParameter.
@@ -64,6 +72,32 @@ type AuthCache struct {
 	For map[string]time.Duration `setting:"for,required"`
 }
 
+const anyStatus = "any"
+
+// Lifetime returns how long an answer is remembered, which may be not at all.
+func (c *AuthCache) Lifetime(status int) time.Duration {
+	if lifetime, listed := c.For[strconv.Itoa(status)]; listed {
+		return lifetime
+	}
+	return c.For[anyStatus]
+}
+
+// Validate reports the first setting that cannot work.
+func (c *AuthCache) Validate() error {
+	switch {
+	case c.Key == "":
+		return invalid("key", `must hold all that the service's answer depends on, such as "{header:Authorization}"`)
+	case len(c.For) == 0:
+		return invalid("for", `needs a time for at least one status, such as { 200 = "1m" }`)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.For)) {
+		if status, _ := strconv.Atoi(name); name != anyStatus && (len(name) != 3 || status < 200 || status > 599) {
+			return invalid("for", `names %q, which is neither a status from 200 to 599 nor "any"`, name)
+		}
+	}
+	return checkPlaceholderCount("key", c.Key)
+}
+
 func newForwardAuth() *ForwardAuth {
 	return &ForwardAuth{Timeout: 5 * time.Second, SigninParameter: defaultSigninParameter}
 }
@@ -78,19 +112,132 @@ func (f *ForwardAuth) Validate() error {
 		return invalid("signin_parameter", `must name a query parameter, such as "rd"`)
 	case f.Signin == "" && f.SigninParameter != defaultSigninParameter:
 		return invalid("signin_parameter", "has no effect without signin")
+	case f.Method != "" && (!httpguts.ValidHeaderFieldName(f.Method) || f.Method != strings.ToUpper(f.Method) || f.Method == http.MethodConnect):
+		return invalid("method", `must be a method in capitals, such as "GET" or "POST", and not CONNECT`)
 	}
-	return cmp.Or(
-		checkServiceURL("url", f.URL),
+	var copied identityFields
+	err := cmp.Or(
+		f.checkURL(),
 		checkServiceTLS(f.TLS, f.URL),
 		checkPositive("timeout", f.Timeout),
-		checkBrowserURL("signin", f.Signin),
-		new(identityFields).add("response_headers", f.ResponseHeaders...),
+		f.checkQuestion(),
+		f.checkSignin(),
+		copied.add("response_headers", f.ResponseHeaders...),
 	)
+	for _, name := range slices.Sorted(maps.Keys(f.RenameHeaders)) {
+		err = cmp.Or(err, copied.add("rename_headers", name), new(identityFields).add("rename_headers", f.RenameHeaders[name]))
+	}
+	if err == nil && f.Cache != nil {
+		return f.Cache.Validate()
+	}
+	return err
 }
 
-// Service returns the server to ask, and the URL to ask it for.
+func (f *ForwardAuth) checkURL() error {
+	fixed, target := f.cutURL()
+	if target == "" {
+		return checkServiceURL("url", fixed)
+	}
+	first := ParseTemplate(target)[0].Variable
+	if !slices.Contains([]Variable{VarText, VarPath, VarURI, VarArgs}, first) || strings.TrimRight(fixed, "/.-:") != fixed {
+		return invalid("url", `has a placeholder in its host, where a client could choose who is asked: write the host out, and a "/" after it`)
+	}
+	if strings.Contains(target, "#") {
+		return invalid("url", "can have no fragment")
+	}
+	path, _ := f.Target()
+	return cmp.Or(checkServiceURL("url", fixed), checkURLText("url", target), checkPathTemplate("url", path))
+}
+
+func (f *ForwardAuth) checkQuestion() error {
+	for name := range f.Headers {
+		if strings.EqualFold(name, "Host") {
+			return invalid("headers", "cannot name Host: use the setting host")
+		}
+	}
+	if f.Host != "" {
+		if err := checkHostTemplate("host", f.Host); err != nil {
+			return err
+		}
+	}
+	return checkHeaderMap("headers", f.Headers)
+}
+
+func (f *ForwardAuth) checkSignin() error {
+	if f.Signin == "" {
+		return nil
+	}
+	u := f.SigninURL()
+	if !strings.Contains(f.Signin, "{") {
+		return cmp.Or(checkBrowserURL("signin", f.Signin), checkPathTemplate("signin", u.Path))
+	}
+	if !slices.Contains([]string{"", "http", "https", "{scheme}"}, strings.ToLower(u.Scheme)) || strings.Contains(f.Signin, "#") {
+		return invalid("signin", `must be a path such as "/login" or a URL such as "https://{host}/login", without a fragment`)
+	}
+	err := cmp.Or(checkURLText("signin", f.Signin), u.checkOrigin(), checkPathTemplate("signin", u.Path))
+	if blamed, ok := errors.AsType[*SettingError](err); ok {
+		blamed.Setting = "signin"
+	}
+	return err
+}
+
+// CheckCaptures implements [CaptureUser].
+func (f *ForwardAuth) CheckCaptures(available []string) error {
+	err := cmp.Or(
+		checkPlaceholders("url", f.URL, available),
+		checkPlaceholders("host", f.Host, available),
+		checkPlaceholders("signin", f.Signin, available),
+		checkPlaceholders("key", f.cacheKey(), available),
+	)
+	for _, name := range slices.Sorted(maps.Keys(f.Headers)) {
+		err = cmp.Or(err, checkPlaceholders(name, f.Headers[name], available))
+	}
+	return err
+}
+
+func (f *ForwardAuth) cacheKey() string {
+	if f.Cache == nil {
+		return ""
+	}
+	return f.Cache.Key
+}
+
+// cutURL returns the whole URL if it has no placeholder, and else its origin and the template after that.
+func (f *ForwardAuth) cutURL() (fixed, target string) {
+	_, rest, _ := strings.Cut(f.URL, "://")
+	if !strings.Contains(rest, "{") {
+		return f.URL, ""
+	}
+	target = rest[strings.IndexAny(rest, "/?#{"):]
+	return strings.TrimSuffix(f.URL, target), target
+}
+
+// Target returns the templates for the path and the query of a URL with placeholders. For any other, both are empty.
+func (f *ForwardAuth) Target() (path, query string) {
+	_, target := f.cutURL()
+	if target == "" {
+		return "", ""
+	}
+	path, query = splitTarget(target)
+	return cmp.Or(path, "/"), query
+}
+
+// SigninURL takes Signin apart.
+func (f *ForwardAuth) SigninURL() RedirectURL { return (&Redirect{To: f.Signin}).URL() }
+
+// CopiedFields lists the fields that an admitted request gets, and for each the field of the reply that it comes from.
+func (f *ForwardAuth) CopiedFields() (names, sources []string) {
+	names, sources = slices.Clip(f.ResponseHeaders), slices.Clip(f.ResponseHeaders)
+	for _, name := range slices.Sorted(maps.Keys(f.RenameHeaders)) {
+		names, sources = append(names, name), append(sources, f.RenameHeaders[name])
+	}
+	return names, sources
+}
+
+// Service returns the server to ask, and the URL to ask it for, without a [ForwardAuth.Target].
 func (f *ForwardAuth) Service() (Upstream, *url.URL, error) {
-	u, err := url.Parse(f.URL)
+	fixed, _ := f.cutURL()
+	u, err := url.Parse(fixed)
 	if err != nil {
 		return Upstream{}, nil, err
 	}

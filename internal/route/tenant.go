@@ -16,8 +16,9 @@ const (
 	minTenantJWKSRefresh   = time.Minute
 	maxTenantCallTimeout   = time.Minute
 	maxTenantMirrored      = 1024
-	// maxTenantBcryptCost is about a quarter of a second, for which others may have to wait.
-	maxTenantBcryptCost = 12
+	// Each of these is about a quarter of a second, for which others may have to wait.
+	maxTenantBcryptCost     = 12
+	maxTenantSHACryptRounds = 200_000
 	// maxTenantProgram counts instructions. Each may run for every byte of a request's head.
 	maxTenantProgram = 500
 	// maxTenantEchoes counts the placeholders of a block that may each stand for most of a head.
@@ -64,7 +65,9 @@ func tenantLimit[T int | time.Duration](setting, bound string, limit T) error {
 func checkTenantBlock(settings BlockSettings) error {
 	switch s := settings.(type) {
 	case *ForwardAuth:
-		return cmp.Or(checkTenantTarget("url", s.URL), checkTenantTimeout(s.Timeout))
+		service, target := s.cutURL()
+		return cmp.Or(checkTenantTarget("url", service), checkTenantTimeout(s.Timeout), checkTenantTemplates(target, s.Host, s.cacheKey()),
+			checkTenantTemplates(slices.Collect(maps.Values(s.Headers))...), checkTenantTemplates(s.Signin))
 	case *Mirror:
 		if s.MaxInFlight > maxTenantMirrored {
 			return tenantLimit("max_in_flight", "at most", maxTenantMirrored)
@@ -105,6 +108,9 @@ func checkTenantHashes(settings *BasicAuth) error {
 	for _, account := range accounts {
 		if cost, _ := bcrypt.Cost([]byte(account.Secret)); account.Scheme == BcryptPassword && cost > maxTenantBcryptCost {
 			return invalid("htpasswd", `has a bcrypt cost of %d, and an Ingress may have at most %d: make it anew with "htpasswd -B -C 10"`, cost, maxTenantBcryptCost)
+		}
+		if account.Scheme == SHACryptPassword && account.Rounds() > maxTenantSHACryptRounds {
+			return invalid("htpasswd", `has a hash of %d rounds, and an Ingress may have at most %d: make it anew with "htpasswd -B"`, account.Rounds(), maxTenantSHACryptRounds)
 		}
 	}
 	return err

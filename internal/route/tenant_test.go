@@ -60,6 +60,25 @@ func TestTenantBlocksNameNoForbiddenAddress(t *testing.T) {
 	}
 }
 
+func TestTenantPlaceholdersHideNoAddressAndNoCost(t *testing.T) {
+	check := func(change func(*ForwardAuth)) error { return CheckTenant(tenantBlock(newForwardAuth(), change), nil) }
+	for target := range strings.FieldsSeq("{uri} :80{path} /{header:A} ?a={host}") {
+		assert.ErrorContains(t, check(func(s *ForwardAuth) { s.URL = "http://127.0.0.1" + target }), "url is refused", target)
+		assert.NoError(t, check(func(s *ForwardAuth) { s.URL = "http://10.0.0.1" + target }), target)
+	}
+	many := strings.Repeat("{path}", 9)
+	for _, change := range []func(*ForwardAuth){
+		func(s *ForwardAuth) { s.URL = "http://a/" + many },
+		func(s *ForwardAuth) { s.Signin = many },
+		func(s *ForwardAuth) { s.Headers = map[string]string{"A": many} },
+		func(s *ForwardAuth) { s.Cache = &AuthCache{Key: many} },
+	} {
+		assert.ErrorContains(t, check(change), "at most 8 times")
+	}
+	slow := Htpasswd("u:$5$rounds=200001$a$" + strings.Repeat("a", 43))
+	assert.ErrorContains(t, CheckTenant(tenantBlock(newBasicAuth(), func(s *BasicAuth) { s.Htpasswd = slow }), nil), "at most 200000")
+}
+
 func TestTenantLimitsAdmitTheirBoundAndNoMore(t *testing.T) {
 	block := func(l *Location) error { return CheckTenant(l, nil) }
 	for message, check := range map[string]func(over int) error{

@@ -23,12 +23,14 @@ func unauthorized(message string) *exchange.Error {
 	return &exchange.Error{Status: http.StatusUnauthorized, Type: "http_request_denied", Message: message}
 }
 
+const undecidedMessage = "access cannot be checked at the moment"
+
 // undecided is the refusal when the means to decide have failed, unless the client has left.
 func undecided(ex *exchange.Exchange, cause error) error {
 	if gone := ex.Err(); gone != nil {
 		return gone
 	}
-	return &exchange.Error{Status: http.StatusServiceUnavailable, Type: "destination_unavailable", Message: "access cannot be checked at the moment", Cause: cause}
+	return &exchange.Error{Status: http.StatusServiceUnavailable, Type: "destination_unavailable", Message: undecidedMessage, Cause: cause}
 }
 
 // challenge refuses the request, and says how to authenticate (RFC 9110 §11.6.1).

@@ -1,12 +1,15 @@
 package blocks
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
-	"net/url"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -18,116 +21,239 @@ import (
 // maxAuthPage bounds the body of the service's reply, such as a sign-in page.
 const maxAuthPage = 256 << 10
 
-var errAuthPageSize = errors.New("the reply's body is larger than 256 KiB")
+var (
+	errAuthPageSize  = errors.New("the reply's body is larger than 256 KiB")
+	errAuthUnknown   = unauthorized("authentication is needed")
+	errAuthForbidden = &exchange.Error{Status: http.StatusForbidden, Type: "http_request_denied", Message: "this request is not admitted"}
+)
 
 type forwardAuth struct {
 	*route.ForwardAuth
 	service      exchange.Handler
 	closeService func()
-	host, target []byte
-	timeouts     exchange.Timeouts
-	fields       identityFields
-	// signin lacks only the client's URL if signinReturns is set.
-	signin        string
-	signinReturns bool
+	// host and target are those of the question, unless there are templates for them.
+	host, target              []byte
+	hostTemplate, path, query template
+	headers                   []authHeader
+	// fields are set on an admitted request, each from the reply's field at the same index of sources.
+	fields  identityFields
+	sources []string
+	exempt  addressSet
+	signin  *signin    // nil without Signin
+	cache   *authCache // nil without Cache
 
 	warn     func(error)
 	warnings rate.Sometimes
 }
+
+type authHeader struct {
+	name  string
+	value template
+}
+
+// authAnswer is what matters of the service's reply. It never changes, as requests may share it.
+type authAnswer struct {
+	status int
+	user   string
+	// fields are for the request if it is admitted, and else for the client.
+	fields  []authField
+	page    []byte
+	cookies []string
+	// usable is false for a reply that neither admits nor refuses.
+	usable bool
+}
+
+type authField struct{ name, value string }
 
 func newForwardAuth(settings *route.ForwardAuth, env Env) (Block, error) {
 	upstream, serviceURL, err := settings.Service()
 	if err != nil {
 		return nil, err
 	}
-	signin, err := url.Parse(settings.Signin)
-	if err != nil {
-		return nil, err
-	}
+	path, query := settings.Target()
 	b := &forwardAuth{
-		ForwardAuth: settings,
-		host:        []byte(serviceURL.Host),
-		target:      []byte(serviceURL.RequestURI()),
-		// Half, so that there is time to try another address.
-		timeouts: exchange.Timeouts{Connect: settings.Timeout / 2, Response: settings.Timeout, Idle: settings.Timeout},
-		fields:   settings.ResponseHeaders,
+		ForwardAuth:  settings,
+		host:         []byte(serviceURL.Host),
+		target:       []byte(serviceURL.RequestURI()),
+		hostTemplate: newTemplate(settings.Host), path: newTemplate(path), query: newTemplate(query),
+		exempt:   newAddressSet(settings.Exempt),
+		signin:   newSignin(settings),
 		warn:     providerWarning(env, "authentication service failed"),
 		warnings: rate.Sometimes{Interval: 10 * time.Second},
 	}
-	if b.signinReturns = !signin.Query().Has(settings.SigninParameter); b.signinReturns {
-		if signin.RawQuery != "" {
-			signin.RawQuery += "&"
-		}
-		signin.RawQuery += url.QueryEscape(settings.SigninParameter) + "="
+	b.fields, b.sources = settings.CopiedFields()
+	for _, name := range slices.Sorted(maps.Keys(settings.Headers)) {
+		b.headers = append(b.headers, authHeader{name, newTemplate(settings.Headers[name])})
 	}
-	b.signin = signin.String()
+	if settings.Cache != nil {
+		b.cache = &authCache{AuthCache: settings.Cache, key: newTemplate(settings.Cache.Key), budget: &env.Budgets.Cache}
+	}
 	upstream.Tenant = env.Tenant
 	b.service, b.closeService = env.Upstreams.Open(env.Name, route.NewBackend(upstream))
 	return b, nil
 }
 
-func (b *forwardAuth) Close() { b.closeService() }
+func (b *forwardAuth) Close() {
+	b.closeService()
+	if b.cache != nil {
+		b.cache.close()
+	}
+}
 
 func (b *forwardAuth) Handle(ex *exchange.Exchange, next exchange.Handler) error {
-	admitted, cookies, err := b.decide(ex)
+	if b.exempt.contains(ex.ClientIP) {
+		b.fields.admit(ex, "")
+		return next.Handle(ex)
+	}
+	answer, err := b.consult(ex)
 	switch {
 	case err != nil:
-		if ex.Err() == nil {
-			b.warnings.Do(func() { b.warn(err) })
+		return err
+	case answer.status/100 != 2:
+		if err := b.refuse(ex, answer); err != nil {
+			return err
 		}
-		return undecided(ex, err)
-	case admitted && len(cookies) == 0:
-		return next.Handle(ex)
-	case admitted:
-		// A session that the service has renewed must reach the client with any reply.
+	default:
+		b.fields.admit(ex, answer.user)
+		answer.addFields(&ex.Request.Header)
+		if len(answer.cookies) == 0 {
+			return next.Handle(ex)
+		}
+		// A session that the service has renewed may have to reach the client with any reply.
 		ex.Complete(next)
 	}
-	for _, cookie := range cookies {
-		ex.Response.Header.Add("Set-Cookie", cookie)
+	if class := ex.Response.Status / 100; b.Cookies == route.CookiesAlways || class == 2 || class == 3 {
+		for _, cookie := range answer.cookies {
+			ex.Response.Header.Add("Set-Cookie", cookie)
+		}
 	}
 	return nil
 }
 
-// decide either readies the request for the upstream, or sets its response.
-// The service's cookies are left to the caller.
-func (b *forwardAuth) decide(ex *exchange.Exchange) (admitted bool, cookies []string, _ error) {
+// consult returns an answer that admits or refuses, or else the error for the client.
+func (b *forwardAuth) consult(ex *exchange.Exchange) (*authAnswer, error) {
 	question := b.question(ex)
 	defer question.Recycle()
-	page, err := b.ask(ex.Context(), question)
-	if err != nil {
-		return false, nil, err
+	if err := b.address(ex, &question.Request); err != nil {
+		return nil, err
 	}
-	answer := &question.Response
-	for cookie := range answer.Header.Values("Set-Cookie") {
-		cookies = append(cookies, string(cookie))
+	answer, err := b.recallOrAsk(ex, question)
+	switch {
+	case err == nil && answer.usable:
+		return answer, nil
+	case ex.Err() != nil:
+		return nil, ex.Err()
+	case err == nil:
+		err = fmt.Errorf("the authentication service answered %d", answer.status)
 	}
-	answer.Header.Delete("Set-Cookie")
-
-	switch status := answer.Status; {
-	case status/100 == 2:
-		b.admit(ex, &answer.Header)
-		return true, cookies, nil
-	case status == http.StatusUnauthorized && b.Signin != "":
-		sendBrowser(ex, b.signinURL(ex))
-	case status == http.StatusUnauthorized, status == http.StatusForbidden, status/100 == 3 && answer.Header.Get("Location") != nil:
-		header := &ex.Response.Header
-		for _, f := range answer.Header.Fields {
-			header.Append(header.Keep(f.Name), header.Keep(f.Value))
-		}
-		ex.Response.SetStatic(status, page)
-	default:
-		return false, nil, fmt.Errorf("the authentication service answered %d", status)
+	b.warnings.Do(func() { b.warn(err) })
+	if b.Strict {
+		return nil, &exchange.Error{Status: http.StatusInternalServerError, Type: "destination_unavailable", Message: undecidedMessage, Cause: err}
 	}
-	return false, cookies, nil
+	return nil, undecided(ex, err)
 }
 
-// question returns the request to the service, which describes the client's.
+func (b *forwardAuth) recallOrAsk(ex, question *exchange.Exchange) (*authAnswer, error) {
+	ask := func() (*authAnswer, error) {
+		page, err := b.ask(ex.Context(), question)
+		if err != nil {
+			return nil, err
+		}
+		return b.read(&question.Response, page), nil
+	}
+	if b.cache != nil {
+		if key, usable := b.cache.keyOf(ex, &question.Request); usable {
+			return b.cache.answer(ex, key, ask)
+		}
+	}
+	return ask()
+}
+
+// read copies from a reply what the block will use.
+func (b *forwardAuth) read(reply *exchange.Response, page []byte) *authAnswer {
+	status, header := reply.Status, &reply.Header
+	answer := &authAnswer{status: status, usable: true}
+	for cookie := range header.Values("Set-Cookie") {
+		answer.cookies = append(answer.cookies, string(cookie))
+	}
+	header.Delete("Set-Cookie")
+	keep := func(name, source string) {
+		for value := range header.Values(source) {
+			answer.fields = append(answer.fields, authField{name, string(value)})
+		}
+	}
+	switch {
+	case status/100 == 2:
+		for _, name := range [...]string{"Remote-User", "X-Auth-Request-Email", "X-Auth-Request-User", "X-Forwarded-User"} {
+			answer.user = cmp.Or(answer.user, string(header.Get(name)))
+		}
+		for i, name := range b.fields {
+			keep(name, b.sources[i])
+		}
+	case status == http.StatusUnauthorized && b.signin != nil, status == http.StatusForbidden && b.Strict:
+	case status == http.StatusUnauthorized && b.Strict:
+		keep("WWW-Authenticate", "WWW-Authenticate")
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, !b.Strict && status/100 == 3 && header.Get("Location") != nil:
+		answer.page = page
+		for _, f := range header.Fields {
+			answer.fields = append(answer.fields, authField{string(f.Name), string(f.Value)})
+		}
+	default:
+		answer.usable = false
+	}
+	return answer
+}
+
+func (a *authAnswer) addFields(header *exchange.Header) {
+	for _, f := range a.fields {
+		header.Add(f.name, f.value)
+	}
+}
+
+func (b *forwardAuth) refuse(ex *exchange.Exchange, answer *authAnswer) error {
+	switch {
+	case answer.status == http.StatusUnauthorized && b.signin != nil:
+		return b.signin.redirect(ex)
+	case !b.Strict:
+		ex.Response.SetStatic(answer.status, answer.page)
+	case answer.status == http.StatusUnauthorized:
+		ex.Fail(errAuthUnknown)
+	default:
+		ex.Fail(errAuthForbidden)
+	}
+	answer.addFields(&ex.Response.Header)
+	return nil
+}
+
+// address says what the question asks for. Its bytes are borrowed from ex, which outlives it.
+func (b *forwardAuth) address(ex *exchange.Exchange, request *exchange.Request) error {
+	request.Method, request.Host, request.Target = cmp.Or(b.Method, http.MethodGet), b.host, b.target
+	switch request.Method {
+	case http.MethodPost, http.MethodPut, http.MethodPatch:
+		request.Length = 0 // RFC 9110 §8.6
+	}
+	if b.path != nil {
+		request.Target = b.path.expandPath(ex)
+		if err := checkBuiltPath(ex, request.Target); err != nil {
+			return err
+		}
+		if query := bytes.Trim(b.query.expand(ex, inQuery), "&"); len(query) > 0 {
+			request.Target = concat(ex, request.Target, []byte("?"), query)
+		}
+	}
+	if b.hostTemplate != nil {
+		request.Host = b.hostTemplate.expand(ex, inField)
+		return checkBuiltHost(ex, request.Host)
+	}
+	return nil
+}
+
+// question returns the request to the service, whose fields describe the client's.
 func (b *forwardAuth) question(ex *exchange.Exchange) *exchange.Exchange {
 	question := ex.Fork()
-	question.Timeouts = b.timeouts
-	request := &question.Request
-	request.Method, request.Host, request.Target = http.MethodGet, b.host, b.target
-	header := &request.Header
+	// Half, so that there is time to try another address.
+	question.Timeouts = exchange.Timeouts{Connect: b.Timeout / 2, Response: b.Timeout, Idle: b.Timeout}
+	header := &question.Request.Header
 	header.DeleteFunc(b.withholds)
 	if ex.Record.User == nil { // later, such a field may be an earlier block's
 		header.DeleteFunc(isCustomaryIdentity)
@@ -141,6 +267,12 @@ func (b *forwardAuth) question(ex *exchange.Exchange) *exchange.Exchange {
 	header.AddBytes("X-Real-IP", question.ClientText())
 	header.Add("X-Original-Method", ex.Request.Method)
 	header.Add("X-Original-URL", originalURL(ex))
+	for _, h := range b.headers {
+		header.DeleteFunc(func(f exchange.Field) bool { return exchange.LooksLike(f.Name, h.name) })
+		if value := exchange.TrimSpace(h.value.expand(ex, inField)); len(value) > 0 {
+			header.AddBytes(h.name, value)
+		}
+	}
 	return question
 }
 
@@ -191,26 +323,4 @@ func (b *forwardAuth) ask(ctx context.Context, question *exchange.Exchange) (pag
 		}
 	}
 	return nil, nil
-}
-
-func (b *forwardAuth) admit(ex *exchange.Exchange, answer *exchange.Header) {
-	var user []byte
-	for _, name := range [...]string{"Remote-User", "X-Auth-Request-Email", "X-Auth-Request-User", "X-Forwarded-User"} {
-		if user = answer.Get(name); len(user) > 0 {
-			break
-		}
-	}
-	b.fields.admit(ex, string(user))
-	for _, name := range b.fields {
-		for value := range answer.Values(name) {
-			ex.Request.Header.AddBytes(name, value)
-		}
-	}
-}
-
-func (b *forwardAuth) signinURL(ex *exchange.Exchange) string {
-	if b.signinReturns {
-		return b.signin + url.QueryEscape(originalURL(ex))
-	}
-	return b.signin
 }
