@@ -18,6 +18,9 @@ import (
 	"github.com/sluice/sluice/tls/certs"
 )
 
+// maxMatchedSubject bounds the work of a regular expression.
+const maxMatchedSubject = 2048
+
 var (
 	errNeedsTLS      = denied("this host needs a client certificate, and so a TLS connection to Sluice itself", nil)
 	errNoCertificate = badCertificate("this host needs a client certificate", nil)
@@ -130,7 +133,7 @@ func (c *clientRules) judge(presented []*x509.Certificate) ([][2]string, error) 
 		return nil, c.notAccepted(err)
 	}
 	if c.subject != nil {
-		if foreign {
+		if foreign || len(subject) > maxMatchedSubject {
 			return nil, errSubject
 		}
 		if matches, err := c.subject.Match([]byte(subject)); err != nil || !matches {

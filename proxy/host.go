@@ -96,6 +96,19 @@ func (h *host) servesPlain(r *exchange.Request) bool {
 	return l != nil && l.plain
 }
 
+// withoutCertificate returns the location for a plain request to a host with rules
+// for clients, if it is one that may take it. A second search might find another.
+func (h *host) withoutCertificate(ex *exchange.Exchange) *location {
+	if !h.hasPlain {
+		return nil
+	}
+	h.security.clients.removeClaims(ex)
+	if l := h.locations.Find(&ex.Request); l != nil && l.plain {
+		return l
+	}
+	return nil
+}
+
 // connect is the handler of a TCP host. Unless the host is at fault, it has one location.
 func (h *host) connect(ex *exchange.Exchange) error {
 	if err := h.admit(ex); err != nil {

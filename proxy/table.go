@@ -71,14 +71,19 @@ func (t *table) Handle(ex *exchange.Exchange) error {
 
 func (t *table) route(ex *exchange.Exchange, h *host) error {
 	ex.Observer = h.observer
-	switch {
-	case h.https && !ex.Secure && ex.Peer.TLS == nil && !h.servesPlain(&ex.Request):
+	switch plain := h.https && !ex.Secure && ex.Peer.TLS == nil; {
+	case plain && h.security.clients != nil && h.fault == nil:
+		if l := h.withoutCertificate(ex); l != nil {
+			return l.Handle(ex)
+		}
 		return t.redirect(ex)
-	case t.misdirected(ex.Peer, h):
+	case plain && !h.servesPlain(&ex.Request):
+		return t.redirect(ex)
+	case t.misdirected(ex, h):
 		return errMisdirected
 	}
 	if err := h.admit(ex); err != nil {
-		return err
+		return h.security.clients.refuse(ex, err)
 	}
 	if l := h.locations.Find(&ex.Request); l != nil {
 		return l.Handle(ex)
@@ -94,11 +99,14 @@ func (t *table) route(ex *exchange.Exchange, h *host) error {
 
 // misdirected reports a connection whose handshake had other rules for client
 // certificates than h has, as when a browser reuses it for a second name.
-func (t *table) misdirected(peer *exchange.Peer, h *host) bool {
+func (t *table) misdirected(ex *exchange.Exchange, h *host) bool {
 	if t.clientAuthNames == 0 {
 		return false
 	}
-	opened := cmp.Or(t.serverNames.Find([]byte(peer.ServerName)), &host{})
+	if h.spec.TLS.ClientAuth == nil && h != t.hosts.Find(ex.Request.Hostname) {
+		return false // the request has fallen back, and would do so on a new connection too
+	}
+	opened := cmp.Or(t.serverNames.Find([]byte(ex.Peer.ServerName)), &host{})
 	return opened.security.clientAuth != h.security.clientAuth
 }
 

@@ -80,6 +80,9 @@ type ClientAuthHeaders struct {
 	Certificate string `setting:"certificate"`
 }
 
+// maxSubjectSteps leaves room for a list of some hundred names.
+const maxSubjectSteps = 10_000
+
 // The fields in which an upstream always learns of a verified certificate (RFC 9440). The chain is only ever removed.
 const (
 	ClientCertField    = "Client-Cert"
@@ -100,8 +103,10 @@ func (c *ClientAuth) Validate() error {
 		return invalid("error_page", "needs deferred = true, as a failed handshake cannot redirect")
 	}
 	if c.Subject != "" {
-		if _, err := CompileRegexp(c.Subject); err != nil {
+		if subject, err := CompileRegexp(c.Subject); err != nil {
 			return invalid("subject", "is not a usable regular expression: %v", err)
+		} else if subject.Steps() > maxSubjectSteps {
+			return invalid("subject", "can have at most %d steps, with each repetition written out: simplify it", maxSubjectSteps)
 		}
 	}
 	return cmp.Or(checkBrowserURL("error_page", c.ErrorPage), c.Headers.Validate())

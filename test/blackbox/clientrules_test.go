@@ -85,6 +85,9 @@ func TestClientRulesDecideEachRequest(t *testing.T) {
 					reply := session.get(name)
 					assert.Equal(t, rule.want[i], reply.status, "client %d of %s", i, name)
 					assert.Equal(t, reply.status != 0, reply.header.Get("Strict-Transport-Security") != "")
+					if reply.status == 400 && base(name).NextProtos[0] != "h2" {
+						break // HTTP/1.1 closes the connection
+					}
 				}
 			}
 		}
