@@ -93,16 +93,38 @@ func EffectiveBlocks(host, location []Block) []Block {
 	return blocks
 }
 
-// CheckOrder reports a guard that a cache would answer in front of. Blocks are in the order in which they run.
+// CheckOrder reports a guard that a cache would answer in front of, and a block behind a cache
+// that would have one client's reply stored for others. Blocks are in the order in which they run.
 func CheckOrder(blocks []Block) error {
 	cached := false
 	for _, b := range blocks {
 		if cached && kindOf(b.Name).Guards {
 			return fmt.Errorf("%s runs after cache here, and so would not guard cached replies: give it a lower priority than cache", b.Name)
 		}
+		if cached && tellsClientsApart(b.Settings) {
+			return fmt.Errorf("%s runs after cache here, and depends on more than the URL, so one client would get another's reply: give it a lower priority than cache", b.Name)
+		}
 		cached = cached || b.Name == "cache"
 	}
 	return nil
+}
+
+// tellsClientsApart reports whether a block may bring about different replies to requests for one URL, unknown to the upstream.
+func tellsClientsApart(settings BlockSettings) bool {
+	var when *When
+	var templates []string
+	switch s := settings.(type) {
+	case *Respond:
+		when = s.When
+	case *Redirect:
+		when, templates = s.When, []string{s.To}
+	case *Rewrite:
+		when, templates = s.When, []string{s.AddPrefix, s.Path, s.Host}
+	case *RewriteResponse:
+		templates = s.templates()
+	}
+	return ParseTemplate(when.value()).uses(VarHeader, VarCookie, VarClientIP, VarMethod, VarProtocol, VarRequestID, VarTime) ||
+		slices.ContainsFunc(templates, func(t string) bool { return ParseTemplate(t).uses(VarHeader, VarCookie) })
 }
 
 func kindOf(name string) BlockKind {

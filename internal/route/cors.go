@@ -43,9 +43,9 @@ func (c *CORS) Validate() error {
 		return invalid("origins", `is empty: list some, such as "https://app.example.com", or write ["*"]`)
 	case anyOrigin && len(c.Origins) > 1:
 		return invalid("origins", `holds "*", so the others have no effect: remove it, or them`)
-	case anyOrigin && c.Credentials:
+	case anyOrigin && c.Credentials && !c.Always:
 		return invalid("credentials", `with origins = ["*"] would let every site act as your users, and browsers refuse it: list the origins`)
-	case slices.Contains(c.ExposeHeaders, CORSAny) && c.Credentials:
+	case slices.Contains(c.ExposeHeaders, CORSAny) && c.Credentials && !c.Always:
 		return invalid("expose_headers", `cannot hold "*" with credentials, because browsers then take it for a name: list the headers`)
 	case len(c.Methods) == 0:
 		return invalid("methods", "is empty, so every preflight would fail: list some, or leave it out")

@@ -16,8 +16,8 @@ type Headers struct {
 	Response HeaderChanges `setting:"response"`
 }
 
-// HeaderChanges apply in the order Remove, Set, Add. Values are templates, and
-// as they often hold tokens, errors do not show them.
+// HeaderChanges apply in the order Remove, Set, Add. Values are templates, which are
+// expanded before any of that. As they often hold tokens, errors do not show them.
 type HeaderChanges struct {
 	// Remove holds names, and beginnings of names followed by "*".
 	Remove []string          `setting:"remove"`
@@ -35,8 +35,13 @@ func newHeaders() *Headers { return &Headers{} }
 
 // Validate implements [BlockSettings].
 func (h *Headers) Validate() error {
-	if h.Request.Empty() && h.Response.Empty() {
+	switch {
+	case h.Request.Empty() && h.Response.Empty():
 		return errors.New("headers would change nothing: give it a request or a response block with set, add or remove")
+	case len(h.Request.Statuses) > 0:
+		return invalid("request", "cannot have statuses, which only replies have: move them to response")
+	case h.Response.DropUnderscores:
+		return invalid("response", "cannot have drop_underscores: move it to request")
 	}
 	return cmp.Or(h.Request.Validate(), h.Response.Validate())
 }
@@ -54,10 +59,17 @@ func (h *Headers) CheckCaptures(available []string) error {
 }
 
 // Empty reports that there is nothing to change.
-func (c *HeaderChanges) Empty() bool { return len(c.Remove)+len(c.Set)+len(c.Add) == 0 }
+func (c *HeaderChanges) Empty() bool {
+	return len(c.Remove)+len(c.Set)+len(c.Add) == 0 && !c.DropUnderscores
+}
 
 // Validate reports the first setting that cannot work.
 func (c *HeaderChanges) Validate() error {
+	for _, status := range c.Statuses {
+		if err := checkRange("statuses", status, 100, 599); err != nil {
+			return err
+		}
+	}
 	for _, name := range c.Remove {
 		if start, ok := strings.CutSuffix(name, "*"); ok && start != "" {
 			name = start + "x" // a name that it stands for

@@ -3,6 +3,7 @@ package route
 import (
 	"cmp"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -35,5 +36,25 @@ func (m *Mirror) Validate() error {
 	case m.Percent < 0 || m.Percent > 100:
 		return invalid("percent", "must be from 0 to 100, not %v", m.Percent)
 	}
-	return cmp.Or(checkRange("max_in_flight", m.MaxInFlight, 1, 10_000), checkPositive("timeout", m.Timeout))
+	return cmp.Or(checkRange("max_in_flight", m.MaxInFlight, 1, 10_000), checkPositive("timeout", m.Timeout), m.checkTemplates())
+}
+
+// Target returns the templates for the path and the query of a copy.
+func (m *Mirror) Target() (path, query string) { return splitTarget(m.Path) }
+
+func (m *Mirror) checkTemplates() error {
+	path, _ := m.Target()
+	if m.Path != "" && path == "" || strings.Contains(m.Path, "#") {
+		return invalid("path", `must be a path with an optional query, such as "/shadow{uri}"`)
+	}
+	err := cmp.Or(checkURLText("path", m.Path), checkPathTemplate("path", path))
+	if err == nil && m.Host != "" {
+		err = checkHostTemplate("host", m.Host)
+	}
+	return err
+}
+
+// CheckCaptures implements [CaptureUser].
+func (m *Mirror) CheckCaptures(available []string) error {
+	return cmp.Or(checkPlaceholders("host", m.Host, available), checkPlaceholders("path", m.Path, available))
 }

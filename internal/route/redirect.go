@@ -11,7 +11,7 @@ import (
 type Redirect struct {
 	To     string `setting:"to,required"`
 	Status int    `setting:"status"`
-	// KeepQuery appends the client's query to that of To.
+	// KeepQuery appends the client's query to that of To, unless To names it already.
 	KeepQuery bool  `setting:"keep_query"`
 	When      *When `setting:"when"`
 }
@@ -36,13 +36,16 @@ func (r *Redirect) URL() RedirectURL {
 	}
 	rest, u.Fragment, _ = strings.Cut(rest, "#")
 	u.Path, u.Query = splitTarget(rest)
+	if r.KeepQuery && !ParseTemplate(u.Query).uses(VarQuery) {
+		u.Query += "&{query}" // a redirect drops an "&" at either end
+	}
 	return u
 }
 
 // Validate implements [BlockSettings].
 func (r *Redirect) Validate() error {
 	u := r.URL()
-	return cmp.Or(checkRedirectStatus(r.Status), checkURLText("to", r.To), u.checkOrigin(), checkPathTemplate("to", u.Path))
+	return cmp.Or(checkRedirectStatus(r.Status), checkURLText("to", r.To), u.checkOrigin(), checkPathTemplate("to", u.Path), r.When.Validate())
 }
 
 func checkRedirectStatus(status int) error {
@@ -68,5 +71,6 @@ func (u RedirectURL) checkOrigin() error {
 
 // CheckCaptures implements [CaptureUser].
 func (r *Redirect) CheckCaptures(available []string) error {
-	return checkPlaceholders("to", r.To, available)
+	available, err := r.When.captures(available)
+	return cmp.Or(err, checkPlaceholders("to", r.To, available))
 }

@@ -25,5 +25,11 @@ func (r *Respond) Validate() error {
 			return invalid("body", "cannot be sent with status %d: remove it, or choose another status", r.Status)
 		}
 	}
-	return cmp.Or(checkRange("status", r.Status, 200, 599), checkFieldValue("content_type", r.ContentType))
+	return cmp.Or(checkRange("status", r.Status, 200, 599), checkFieldValue("content_type", r.ContentType), r.When.Validate())
+}
+
+// CheckCaptures implements [CaptureUser].
+func (r *Respond) CheckCaptures(available []string) error {
+	_, err := r.When.captures(available)
+	return err
 }

@@ -58,7 +58,7 @@ func (r *Rewrite) Validate() error {
 	if err == nil && r.Host != "" {
 		err = checkHostTemplate("host", r.Host)
 	}
-	return cmp.Or(err,
+	return cmp.Or(err, r.When.Validate(),
 		checkURLText("add_prefix", r.AddPrefix), checkPathTemplate("add_prefix", r.AddPrefix),
 		checkURLText("path", r.Path), checkPathTemplate("path", path),
 	)
@@ -66,7 +66,8 @@ func (r *Rewrite) Validate() error {
 
 // CheckCaptures implements [CaptureUser].
 func (r *Rewrite) CheckCaptures(available []string) error {
-	return cmp.Or(
+	available, err := r.When.captures(available)
+	return cmp.Or(err,
 		checkPlaceholders("add_prefix", r.AddPrefix, available),
 		checkPlaceholders("path", r.Path, available),
 		checkPlaceholders("host", r.Host, available),

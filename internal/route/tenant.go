@@ -72,7 +72,7 @@ func checkTenantBlock(settings BlockSettings) error {
 		if s.MaxInFlight > maxTenantMirrored {
 			return tenantLimit("max_in_flight", "at most", maxTenantMirrored)
 		}
-		return cmp.Or(checkTenantTarget("upstream", s.Upstream), checkTenantTimeout(s.Timeout))
+		return cmp.Or(checkTenantTarget("upstream", s.Upstream), checkTenantTimeout(s.Timeout), checkTenantTemplates(s.Host, s.Path))
 	case *JWT:
 		if s.JWKSRefresh < minTenantJWKSRefresh {
 			return tenantLimit("jwks_refresh", "at least", minTenantJWKSRefresh)
@@ -89,11 +89,45 @@ func checkTenantBlock(settings BlockSettings) error {
 		}
 		return checkTenantTemplates(templates...)
 	case *Rewrite:
-		return checkTenantTemplates(s.AddPrefix, s.Path, s.Host)
+		return cmp.Or(checkTenantTemplates(s.AddPrefix, s.Path, s.Host), checkTenantWhen(s.When))
 	case *Redirect:
-		return checkTenantTemplates(s.To)
+		return cmp.Or(checkTenantTemplates(s.To), checkTenantWhen(s.When))
+	case *Respond:
+		return checkTenantWhen(s.When)
+	case *RewriteResponse:
+		err := checkTenantTemplates(s.templates()...)
+		for _, replacement := range s.replacements() {
+			if replacement.IsRegexp() {
+				err = cmp.Or(err, checkTenantRegexp("from", replacement.From), checkTenantLinear("from", replacement.From))
+			}
+		}
+		return err
 	}
 	return nil
+}
+
+func checkTenantWhen(when *When) error {
+	if when == nil {
+		return nil
+	}
+	return cmp.Or(checkTenantTemplates(when.Value), checkTenantRegexp("matches", when.Matches))
+}
+
+// checkTenantLinear is for an expression that runs on each of a reply's fields, where timeouts would add up.
+func checkTenantLinear(setting, expression string) error {
+	compiled, err := CompileRegexp(expression)
+	if err == nil && compiled.Backtracks() {
+		return invalid(setting, "cannot have lookarounds, atomic groups or backreferences in an Ingress: write it without them")
+	}
+	return err
+}
+
+func checkTenantRegexp(setting, expression string) error {
+	compiled, err := CompileRegexp(expression)
+	if err == nil && compiled.Steps() > maxTenantProgram {
+		return invalid(setting, "can have at most %d steps in an Ingress, with each repetition written out: simplify it", maxTenantProgram)
+	}
+	return err
 }
 
 func checkTenantTimeout(timeout time.Duration) error {

@@ -104,6 +104,19 @@ func TestTenantLimitsAdmitTheirBoundAndNoMore(t *testing.T) {
 				s.Request.Set, s.Response.Add = map[string]string{"A": "{uri}{host}"}, map[string]string{"B": strings.Repeat("{path}", 7+over)}
 			}))
 		},
+		"at most 8 times in": func(over int) error {
+			value := "{args}{escaped_uri}{authority}{cookie:a}{query:a}" + strings.Repeat("{header:A}", 3+over)
+			return block(tenantBlock(newRespond(), func(s *Respond) { s.When = &When{Value: value, Matches: "a"} }))
+		},
+		"matches can have at most 500 steps": func(over int) error {
+			return block(tenantBlock(newRewrite(), func(s *Rewrite) { s.When = &When{Value: "{path}", Matches: []string{"a{400}", "a{600}"}[over]} }))
+		},
+		"from can have at most 500 steps": func(over int) error {
+			return block(tenantBlock(newRewriteResponse(), func(s *RewriteResponse) { s.CookiePath = &Replacement{[]string{"^a{400}", "^a{600}"}[over], "/"} }))
+		},
+		"cannot have lookarounds": func(over int) error {
+			return block(tenantBlock(newRewriteResponse(), func(s *RewriteResponse) { s.Location = &Replacement{[]string{"^(a)", "^(?!a)"}[over], "/"} }))
+		},
 		"at most 32 KiB": func(over int) error {
 			return block(tenantBlock(newRedirect(), func(s *Redirect) { s.To = strings.Repeat("a", 32<<10+over) }))
 		},

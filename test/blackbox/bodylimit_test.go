@@ -124,3 +124,10 @@ func TestBodyLimitMistakes(t *testing.T) {
 		`!max = "lots"`: "not a size",
 	})
 }
+
+func TestBufferingLeavesAnUpgradeAlone(t *testing.T) {
+	t.Parallel()
+	endpoint, origin := harness.Script(t, wire.HTTP1)
+	s := harness.Start(t, harness.Site("app.test", harness.Block("body_limit", "buffer = true", "max = 1"), endpoint.HCL()))
+	expectRelay(openTunnel(t, s.Dial(t, wire.HTTP1, "app.test"), origin))
+}

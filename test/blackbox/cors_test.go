@@ -125,3 +125,41 @@ func TestCORSMistakesAreRefused(t *testing.T) {
 		some + "credentials = true\n!expose_headers = [\"*\"]": "list the headers",
 	})
 }
+
+func TestCORSAlwaysStatesItsSettings(t *testing.T) {
+	t.Parallel()
+	endpoint, origin := harness.Script(t, wire.HTTP1)
+	always := func(origins string) string {
+		return harness.Block("cors", "always = true", "origins = "+origins, "credentials = true", `methods = ["GET", "PUT"]`, `headers = ["X-A", "X-B"]`, `expose_headers = ["*"]`)
+	}
+	s := harness.Start(t, harness.Host("app.test",
+		harness.Location("/", always(`["capacitor://localhost"]`), endpoint.HCL()),
+		harness.Location("/any", always(`["*"]`), `ip_filter {
+			deny     = ["127.0.0.1"]
+			priority = 20
+		}`, endpoint.HCL()),
+	))
+	assertStated := func(status int, origin string, reply wire.Message) {
+		t.Helper()
+		assert.Equal(t, status, reply.Status)
+		for name, want := range map[string]string{
+			"Allow-Origin": origin, "Allow-Credentials": "true", "Allow-Methods": "GET, PUT", "Allow-Headers": "X-A, X-B", "Expose-Headers": "*", "Max-Age": "600",
+		} {
+			assert.Equal(t, want, reply.Fields.Get("Access-Control-"+name), name)
+		}
+	}
+	const app = "capacitor://localhost"
+	client, own := s.Dial(t, wire.HTTP1, "app.test"), wire.Message{Status: 500, Fields: wire.Fields{"Access-Control-Max-Age: 1"}}
+	assertStated(204, app, client.Send(wire.Message{Method: "OPTIONS", Fields: wire.Fields{"Origin: " + app, "Access-Control-Request-Method: DELETE"}}).Reply())
+	assertStated(204, "*", client.Send(wire.Message{Method: "OPTIONS", Target: "/any"}).Reply())
+	assertStated(403, "*", client.Get("/any"))
+
+	call := client.Send(wire.Message{Fields: wire.Fields{"Origin: " + app}})
+	origin.Answer(own)
+	assertStated(500, app, call.Reply())
+
+	call = client.Send(wire.Message{Method: "OPTIONS", Fields: wire.Fields{"Origin: https://other.test", "Access-Control-Request-Method: GET"}})
+	origin.Answer(own)
+	reply := call.Reply()
+	assert.Equal(t, []string{"", "1", "Origin"}, []string{reply.Fields.Get("Access-Control-Allow-Origin"), reply.Fields.Get("Access-Control-Max-Age"), reply.Fields.Get("Vary")})
+}

@@ -108,3 +108,25 @@ func TestHeadersMistakesAreRefused(t *testing.T) {
 		in("request", fmt.Sprintf(`add = { X-A = %q, X-B = %[1]q }`, strings.Repeat("{uri}", 33))): "holds 66 placeholders",
 	})
 }
+
+func TestHeadersReadWhatTheyReplace(t *testing.T) {
+	t.Parallel()
+	block := harness.Block("headers",
+		harness.Block("request", "skip_empty = true", "drop_underscores = true", `remove = ["X-Old"]`,
+			`set = { X-A = "{header:X-A}-b", X-New = "{header:X-Old}", X-Empty = "{header:X_B}", X_Own = "1" }`),
+		harness.Block("response", "statuses = [200, 404]", `set = { X-Mark = "1" }`),
+	)
+	overBothVersions(harness.Pairs{Location: block}).Run(t, func(t *testing.T, p *harness.Pair) {
+		for status, marked := range map[int]bool{200: true, 404: true, 500: false} {
+			up, reply := p.Exchange(wire.Message{Fields: wire.Fields{"X-A: a", "X-Old: old", "X-Empty: sent", "X_B: 1"}}, wire.Message{Status: status})
+			assert.Equal(t, []string{"a-b", "old", "1"}, []string{up.Fields.Get("X-A"), up.Fields.Get("X-New"), up.Fields.Get("X_Own")})
+			assert.Equal(t, up.Fields, up.Fields.Without("X-Old", "X-Empty", "X_B"))
+			assert.Equal(t, marked, reply.Fields.Has("X-Mark"), status)
+		}
+	})
+	assertBlockMistakes(t, "headers", map[string]string{
+		"!request {\nremove = [\"A\"]\nstatuses = [200]\n}": "only replies have",
+		"response {\nremove = [\"A\"]\n!statuses = [9]\n}":  "from 100 to 599",
+		"!response { drop_underscores = true }":             "move it to request",
+	})
+}

@@ -135,3 +135,27 @@ func TestMirrorMistakes(t *testing.T) {
 		upstream + `!timeout = "0s"`:    "longer than zero",
 	})
 }
+
+func TestMirrorReaddressesItsCopies(t *testing.T) {
+	t.Parallel()
+	shadow, copies := harness.Script(t, wire.HTTP1)
+	upstream := harness.Serve(t, wire.HTTP1, harness.Named("real")).HCL()
+	s := harness.Start(t, harness.Host("app.test",
+		harness.Location("/", mirrorTo(shadow, `host = "shadow.{host}"`, `path = "/copy{uri}"`), upstream),
+		harness.Location("/head", mirrorTo(shadow, `path = "/seen"`, "skip_body = true", "max_body = 1"), upstream),
+	))
+	eachVersion(t, s, func(t *testing.T, client *wire.Client) {
+		for target, want := range map[string][]string{
+			"/a%2F?b": {"shadow.app.test", "/copy/a%2F?b", "text"},
+			"/head?b": {"app.test", "/seen", ""},
+		} {
+			postEchoed(t, client, target, "text")
+			got := copies.Answer(ok(""))
+			assert.Equal(t, want, []string{got.Host, got.Target, got.Body})
+		}
+	})
+	assertBlockMistakes(t, "mirror", map[string]string{
+		"upstream = \"a:1\"\n!path = \"copy\"": `does not start with "/"`,
+		"upstream = \"a:1\"\n!host = \"a/b\"":  "needs a host",
+	})
+}

@@ -136,3 +136,31 @@ func TestRateLimitMistakesAreRefused(t *testing.T) {
 		"requests = 1\n!key = \"header:Proxy-Authorization\"": "one hop only",
 	})
 }
+
+func TestRateLimitSparesTheExemptAndChoosesItsStatus(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, harness.Server(believeLoopback), harness.Site("app.test", hourlyLimit(1, "status = 503", `exempt = ["192.0.2.0/24"]`, `key = "location"`), harness.Respond("")))
+	for _, address := range []string{"192.0.2.1", "198.51.100.1", "192.0.2.1"} {
+		assert.Equal(t, 200, s.Get("app.test/", fromClient(address)).Status)
+	}
+	assertOwnReply(t, 503, s.Get("app.test/", fromClient("198.51.100.1")))
+	assertBlockMistakes(t, "rate_limit", map[string]string{"requests = 1\n!status = 200": "from 400 to 599"})
+}
+
+func TestAZoneCountsAcrossHostsWhileItHasAUser(t *testing.T) {
+	t.Parallel()
+	site := func(name string, requests int, zone string) string {
+		return harness.Site(name, hourlyLimit(requests, harness.Set("zone", zone)), harness.Respond(""))
+	}
+	s := harness.Start(t, site("a.test", 2, "z"), site("b.test", 2, "z"), site("unequal.test", 1, "z"), site("other.test", 2, "y"))
+	for _, host := range []string{"a.test", "b.test", "unequal.test", "other.test"} {
+		assert.Equal(t, 200, s.Get(host+"/").Status, host)
+	}
+	assertOwnReply(t, 429, s.Get("a.test/"))
+
+	s.Reconfigure(site("c.test", 2, "z"))
+	assertOwnReply(t, 429, s.Get("c.test/"))
+	s.Reconfigure(site("c.test", 2, "x"))
+	s.Reconfigure(site("c.test", 2, "z"))
+	assert.Equal(t, 200, s.Get("c.test/").Status)
+}

@@ -55,3 +55,14 @@ func TestRequestIDMistakesAreRefused(t *testing.T) {
 		`!header = "Content-Length"`: "frames each message itself",
 	})
 }
+
+func TestAQuietRequestIDGoesOnlyUpstream(t *testing.T) {
+	t.Parallel()
+	overBothVersions(harness.Pairs{Location: "request_id { quiet = true }"}).Run(t, func(t *testing.T, p *harness.Pair) {
+		up, reply := p.Exchange(wire.Message{}, ok(""))
+		assert.Regexp(t, madeRequestID, up.Fields.Get("X-Request-Id"))
+		assert.False(t, reply.Fields.Has("X-Request-Id"))
+		up, _ = p.Exchange(wire.Message{Fields: wire.Fields{"X-Request-Id: own-1"}}, ok(""))
+		assert.Equal(t, "own-1", up.Fields.Get("X-Request-Id"))
+	})
+}

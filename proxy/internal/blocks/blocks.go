@@ -43,6 +43,7 @@ type Env struct {
 // New makes a block from valid settings. It does not wait for the network. Calls must not overlap.
 func New(settings route.BlockSettings, env Env) (Block, error) {
 	env.Budgets = cmp.Or(env.Budgets, &Budgets{})
+	zones := &env.Budgets.zones
 	if env.Tenant {
 		env.Budgets = env.Budgets.shareOf(env.Namespace)
 	}
@@ -54,7 +55,15 @@ func New(settings route.BlockSettings, env Env) (Block, error) {
 	case *route.CORS:
 		return newCORS(settings, env)
 	case *route.RateLimit:
-		return newRateLimit(settings, env)
+		return zones.join(settings.Zone, settings, env, func() (Block, error) { return newRateLimit(settings, env) })
+	case *route.ConnectionLimit:
+		return zones.join(settings.Zone, settings, env, func() (Block, error) { return newConnectionLimit(settings, env) })
+	case *route.HTTPSRedirect:
+		return newHTTPSRedirect(settings, env)
+	case *route.Throttle:
+		return newThrottle(settings, env)
+	case *route.RewriteResponse:
+		return newRewriteResponse(settings, env)
 	case *route.Redirect:
 		return newRedirect(settings, env)
 	case *route.BodyLimit:
@@ -78,7 +87,7 @@ func New(settings route.BlockSettings, env Env) (Block, error) {
 	case *route.Mirror:
 		return newMirror(settings, env)
 	case *route.Respond:
-		return newRespond(settings), nil
+		return newRespond(settings, env)
 	}
 	return nil, fmt.Errorf("a block with settings of type %T has no handler", settings)
 }

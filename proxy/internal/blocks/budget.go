@@ -16,6 +16,8 @@ type Budgets struct {
 	Cache, BufferMemory, BufferDisk, Mirror, Compress, RateLimit, Providers Budget
 	// hashing is the CPU time for passwords.
 	hashing password.Gate
+	// zones are the limits that count across places.
+	zones zones
 
 	// shares has a weak.Pointer[Budgets] for each namespace. A share outlives its
 	// blocks while their requests hold bytes, so the collector says when it has ended.

@@ -36,10 +36,10 @@ func corsRefusal(message string) *exchange.Error {
 
 type cors struct {
 	*route.CORS
-	exact                            map[string]bool
-	wildcards                        []corsWildcard
-	anyOrigin, anyMethod, anyHeader  bool
-	methodList, exposedList, seconds string
+	exact                                        map[string]bool
+	wildcards                                    []corsWildcard
+	anyOrigin, anyMethod, anyHeader              bool
+	methodList, headerList, exposedList, seconds string
 }
 
 // corsWildcard is an origin, cut at its "*".
@@ -53,6 +53,7 @@ func newCORS(settings *route.CORS, _ Env) (Block, error) {
 		anyMethod:   slices.Contains(settings.Methods, route.CORSAny),
 		anyHeader:   slices.Contains(settings.Headers, route.CORSAny),
 		methodList:  strings.Join(settings.Methods, ", "),
+		headerList:  strings.Join(settings.Headers, ", "),
 		exposedList: strings.Join(settings.ExposeHeaders, ", "),
 		seconds:     strconv.FormatInt(int64(settings.MaxAge/time.Second), 10),
 	}
@@ -70,6 +71,10 @@ func (b *cors) Handle(ex *exchange.Exchange, next exchange.Handler) error {
 	request, response := &ex.Request.Header, &ex.Response.Header
 	origin := request.Get("Origin")
 	allowed := b.anyOrigin || b.lists(origin) && !isRepeated(request, "Origin")
+	if b.Always {
+		b.always(ex, next, origin, allowed)
+		return nil
+	}
 	if ex.Request.Method == http.MethodOptions && origin != nil && request.Get(corsRequestMethod) != nil {
 		b.preflight(ex, origin, allowed)
 		return nil
@@ -83,11 +88,38 @@ func (b *cors) Handle(ex *exchange.Exchange, next exchange.Handler) error {
 			response.Add(corsExposeHeaders, b.exposedList)
 		}
 	}
-	// Also without an Origin, or a cache would give this reply to a request that has one.
+	b.vary(response)
+	return nil
+}
+
+// always states the settings to an allowed origin, and leaves the judging to the browser.
+func (b *cors) always(ex *exchange.Exchange, next exchange.Handler, origin []byte, allowed bool) {
+	response := &ex.Response.Header
+	if allowed && ex.Request.Method == http.MethodOptions {
+		ex.Response.SetStatic(http.StatusNoContent, nil)
+	} else {
+		ex.Complete(next)
+	}
+	if allowed {
+		response.DeleteFunc(isCORSField)
+		b.allow(response, origin)
+		response.Add(corsAllowMethods, b.methodList)
+		if b.headerList != "" {
+			response.Add(corsAllowHeaders, b.headerList)
+		}
+		if b.exposedList != "" {
+			response.Add(corsExposeHeaders, b.exposedList)
+		}
+		response.Add(corsMaxAge, b.seconds)
+	}
+	b.vary(response)
+}
+
+// vary is also for a request without an Origin, or a cache would give its reply to one that has it.
+func (b *cors) vary(response *exchange.Header) {
 	if !b.anyOrigin && !response.HasElement("Vary", "Origin") && !response.HasElement("Vary", "*") {
 		response.Add("Vary", "Origin")
 	}
-	return nil
 }
 
 // preflight answers by name, never with "*", which browsers do not honour for

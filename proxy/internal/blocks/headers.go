@@ -16,8 +16,10 @@ type headers struct {
 
 // headerEditor first drops fields, and then appends its own.
 type headerEditor struct {
-	dropNames, dropPrefixes []string
-	fields                  []templatedField
+	dropNames, dropPrefixes    []string
+	fields                     []templatedField
+	statuses                   []int
+	skipEmpty, dropUnderscores bool
 }
 
 type templatedField struct {
@@ -33,7 +35,10 @@ func newHeaderEditor(changes *route.HeaderChanges) *headerEditor {
 	if changes.Empty() {
 		return nil
 	}
-	e := &headerEditor{dropNames: slices.Collect(maps.Keys(changes.Set))}
+	e := &headerEditor{
+		dropNames: slices.Collect(maps.Keys(changes.Set)),
+		statuses:  changes.Statuses, skipEmpty: changes.SkipEmpty, dropUnderscores: changes.DropUnderscores,
+	}
 	for _, name := range changes.Remove {
 		if prefix, ok := strings.CutSuffix(name, "*"); ok {
 			e.dropPrefixes = append(e.dropPrefixes, prefix)
@@ -57,15 +62,27 @@ func (b *headers) Handle(ex *exchange.Exchange, next exchange.Handler) error {
 		return next.Handle(ex)
 	}
 	ex.Complete(next)
-	b.response.edit(ex, &ex.Response.Header)
+	if only := b.response.statuses; len(only) == 0 || slices.Contains(only, ex.Response.Status) {
+		b.response.edit(ex, &ex.Response.Header)
+	}
 	return nil
 }
 
 func (e *headerEditor) edit(ex *exchange.Exchange, header *exchange.Header) {
-	header.DeleteFunc(func(f exchange.Field) bool { return e.drops(f.Name) })
+	if e.dropUnderscores {
+		header.DeleteFunc(func(f exchange.Field) bool { return slices.Contains(f.Name, '_') })
+	}
+	// Values come first, as they may read the fields that they replace.
+	values := make([][]byte, 0, 32)
 	for _, f := range e.fields {
 		// An empty placeholder can leave a space at either end, which RFC 9113 §8.2.1 forbids.
-		header.AddBytes(f.name, exchange.TrimSpace(f.value.expand(ex, inField)))
+		values = append(values, exchange.TrimSpace(f.value.expand(ex, inField)))
+	}
+	header.DeleteFunc(func(f exchange.Field) bool { return e.drops(f.Name) })
+	for i, value := range values {
+		if len(value) > 0 || !e.skipEmpty {
+			header.AddBytes(e.fields[i].name, value)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
@@ -10,18 +11,27 @@ import (
 type redirect struct {
 	status                              int
 	scheme, host, path, query, fragment template
+	when                                *condition
 }
 
 func newRedirect(settings *route.Redirect, _ Env) (Block, error) {
 	u := settings.URL()
+	when, err := newCondition(settings.When)
 	return &redirect{
-		status: settings.Status,
+		status: settings.Status, when: when,
 		scheme: newTemplate(u.Scheme), host: newTemplate(u.Host),
 		path: newTemplate(u.Path), query: newTemplate(u.Query), fragment: newTemplate(u.Fragment),
-	}, settings.Validate()
+	}, cmp.Or(settings.Validate(), err)
 }
 
-func (b *redirect) Handle(ex *exchange.Exchange, _ exchange.Handler) error {
+func (b *redirect) Handle(ex *exchange.Exchange, next exchange.Handler) error {
+	holds, groups, err := b.when.test(ex)
+	switch {
+	case err != nil:
+		return err
+	case !holds:
+		return next.Handle(ex)
+	}
 	var location []byte
 	if b.host != nil {
 		host := b.host.expand(ex, inField)
@@ -31,18 +41,18 @@ func (b *redirect) Handle(ex *exchange.Exchange, _ exchange.Handler) error {
 		location = concat(ex, b.scheme.expand(ex, inField), []byte("://"), host)
 	}
 	if b.path != nil {
-		path := b.path.expandPath(ex)
+		path := b.path.expandPath(ex, groups...)
 		if err := checkBuiltPath(ex, path); err != nil {
 			return err
 		}
 		// Browsers read a backslash as a slash, so "/\example.com" would name a host.
 		location = concat(ex, location, percentEncode(ex, path, `\`))
 	}
-	if query := bytes.Trim(b.query.expand(ex, inQuery), "&"); len(query) > 0 {
+	if query := bytes.Trim(b.query.expand(ex, inQuery, groups...), "&"); len(query) > 0 {
 		location = concat(ex, location, []byte("?"), query)
 	}
 	if b.fragment != nil {
-		location = concat(ex, location, []byte("#"), b.fragment.expand(ex, inQuery))
+		location = concat(ex, location, []byte("#"), b.fragment.expand(ex, inQuery, groups...))
 	}
 	ex.Response.Header.AddBytes("Location", location)
 	ex.Response.SetStatic(b.status, nil)

@@ -12,10 +12,13 @@ import (
 
 const maxRequestIDLength = 128
 
-type requestID struct{ header string }
+type requestID struct {
+	header string
+	quiet  bool
+}
 
 func newRequestID(settings *route.RequestID, _ Env) (Block, error) {
-	return &requestID{settings.Header}, settings.Validate()
+	return &requestID{settings.Header, settings.Quiet}, settings.Validate()
 }
 
 func (b *requestID) Handle(ex *exchange.Exchange, next exchange.Handler) error {
@@ -26,6 +29,9 @@ func (b *requestID) Handle(ex *exchange.Exchange, next exchange.Handler) error {
 	id := ensureRequestID(ex)
 	request.DeleteFunc(func(f exchange.Field) bool { return exchange.LooksLike(f.Name, b.header) })
 	request.AddBytes(b.header, id)
+	if b.quiet {
+		return next.Handle(ex)
+	}
 
 	ex.Complete(next)
 	ex.Response.Header.Delete(b.header)

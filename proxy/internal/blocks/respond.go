@@ -8,11 +8,22 @@ import (
 type respond struct {
 	*route.Respond
 	body []byte
+	when *condition
 }
 
-func newRespond(settings *route.Respond) Block { return &respond{settings, []byte(settings.Body)} }
+func newRespond(settings *route.Respond, _ Env) (Block, error) {
+	when, err := newCondition(settings.When)
+	return &respond{settings, []byte(settings.Body), when}, err
+}
 
-func (b *respond) Handle(ex *exchange.Exchange, _ exchange.Handler) error {
+func (b *respond) Handle(ex *exchange.Exchange, next exchange.Handler) error {
+	holds, _, err := b.when.test(ex)
+	switch {
+	case err != nil:
+		return err
+	case !holds:
+		return next.Handle(ex)
+	}
 	if len(b.body) > 0 && b.ContentType != "" {
 		ex.Response.Header.Add("Content-Type", b.ContentType)
 	}

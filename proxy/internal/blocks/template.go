@@ -26,11 +26,15 @@ const (
 	inQuery
 )
 
-// expand returns a new slice, which lives as long as the request.
-func (t template) expand(ex *exchange.Exchange, at placement) []byte {
+// expand returns a new slice, which lives as long as the request. Any groups stand in for the location's captures.
+func (t template) expand(ex *exchange.Exchange, at placement, groups ...group) []byte {
 	values := make([][]byte, 0, 8) // those of a real template fit on the stack
 	for _, part := range t {
-		values = append(values, at.value(ex, part))
+		if part.Variable == route.VarCapture && len(groups) > 0 {
+			values = append(values, at.group(ex, groups, part.Text))
+		} else {
+			values = append(values, at.value(ex, part))
+		}
 	}
 	return concat(ex, values...)
 }
@@ -47,7 +51,31 @@ func (at placement) value(ex *exchange.Exchange, part route.TemplatePart) []byte
 }
 
 // expandPath returns a path that starts with exactly one slash, which nobody can take for a host.
-func (t template) expandPath(ex *exchange.Exchange) []byte { return rooted(ex, t.expand(ex, inPath)) }
+func (t template) expandPath(ex *exchange.Exchange, groups ...group) []byte {
+	return rooted(ex, t.expand(ex, inPath, groups...))
+}
+
+// group is a capture of a block's own regular expression.
+type group struct {
+	name string
+	// value is spelled as a part of a path, unless it is verbatim: the upstream's own text.
+	value    []byte
+	verbatim bool
+}
+
+// group returns the first of a name that took anything, since groups may share one.
+func (at placement) group(ex *exchange.Exchange, groups []group, name string) []byte {
+	for _, g := range groups {
+		switch {
+		case g.name != name || len(g.value) == 0:
+		case g.verbatim:
+			return g.value
+		default:
+			return percentEncode(ex, g.value, at.unsafeIn(route.VarCapture))
+		}
+	}
+	return nil
+}
 
 // unsafeIn lists the characters with which a variable could reach beyond its part of a URL.
 func (at placement) unsafeIn(v route.Variable) string {
