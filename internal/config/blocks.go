@@ -52,9 +52,7 @@ func (d decoder) buildingBlocks(written *hcl.Blocks) []route.Block {
 
 // responds reports whether one of the blocks stands in for upstreams.
 func responds(blocks []route.Block) bool {
-	return slices.ContainsFunc(blocks, func(b route.Block) bool {
-		return b.Name == "respond" || b.Name == "redirect"
-	})
+	return slices.ContainsFunc(blocks, func(b route.Block) bool { return route.AlwaysAnswers(b.Settings) })
 }
 
 // checkChain makes sure that the blocks which a location runs are in a safe order, and refer only to what its pattern takes.
