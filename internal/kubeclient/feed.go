@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
@@ -42,9 +43,13 @@ type feed struct {
 
 	strip  func(runtime.Object)
 	notify func()
+	// pace is nil for a feed that has only its client's rate.
+	pace *pace
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// failure explains err.
 	failure string
+	err     error
 }
 
 // fill keeps a store current until ctx ends.
@@ -56,7 +61,7 @@ func (f *feed) fill(ctx context.Context, store cache.ReflectorStore) {
 		err := reflector.ListAndWatchWithContext(ctx)
 		// An expired resource version is the server's ordinary way to ask for a new list.
 		if err != nil && ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) && !f.isNotInstalled(err) {
-			f.setFailure(f.explain(err))
+			f.setFailure(err)
 		}
 		if time.Since(started) > lasting {
 			delay = firstRelist
@@ -71,7 +76,13 @@ func (f *feed) fill(ctx context.Context, store cache.ReflectorStore) {
 
 func (f *feed) request(options metav1.ListOptions) *rest.Request {
 	options.LabelSelector, options.FieldSelector = f.Labels, f.Fields
+	if f.Name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, f.Name).String()
+	}
 	request := f.Client.Get().Namespace(f.Namespace).Resource(f.Resource).VersionedParams(&options, metav1.ParameterCodec).MaxRetries(0)
+	if f.pace != nil {
+		request.Throttle(nil)
+	}
 	if _, ok := f.Kind.(message); !ok {
 		request.SetHeader("Accept", runtime.ContentTypeJSON)
 	}
@@ -81,19 +92,22 @@ func (f *feed) request(options metav1.ListOptions) *rest.Request {
 func (f *feed) isNotInstalled(err error) bool { return f.Optional && apierrors.IsNotFound(err) }
 
 func (f *feed) list(ctx context.Context, options metav1.ListOptions) (list runtime.Object, err error) {
-	err = f.persist(ctx, func() error {
-		body, err := f.request(options).Stream(ctx)
-		if f.isNotInstalled(err) {
-			list = &internalversion.List{}
-			return nil
-		} else if err != nil {
-			return err
-		}
-		defer body.Close()
-		list, err = readList(body, f.Kind, f.strip)
+	err = f.persist(ctx, func() (err error) {
+		list, err = f.listOnce(ctx, options)
 		return err
 	})
 	return list, err
+}
+
+func (f *feed) listOnce(ctx context.Context, options metav1.ListOptions) (*internalversion.List, error) {
+	body, err := f.request(options).Stream(ctx)
+	if f.isNotInstalled(err) {
+		return &internalversion.List{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return readList(body, f.Kind, f.strip)
 }
 
 func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (events watch.Interface, err error) {
@@ -116,17 +130,20 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (events wa
 // persist repeats a request until it is answered, unless the reflector must change it first.
 func (f *feed) persist(ctx context.Context, send func() error) error {
 	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+		if err := f.pace.wait(ctx, f.lastFailure() != ""); err != nil {
+			return err
+		}
 		err := send()
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err == nil:
-			f.setFailure("")
+			f.setFailure(nil)
 			return nil
 		case isAnswer(err) && !isTemporaryRefusal(err):
 			return err
 		}
-		f.setFailure(f.explain(err))
+		f.setFailure(err)
 		retryAfter, _ := apierrors.SuggestsClientDelay(err)
 		select {
 		case <-ctx.Done():
@@ -163,17 +180,24 @@ func (f *feed) explain(err error) string {
 }
 
 func (f *feed) String() string {
-	if f.Namespace == metav1.NamespaceAll {
+	switch {
+	case f.Name != "":
+		return f.Resource + " named " + f.Name + " in namespace " + f.Namespace
+	case f.Namespace == metav1.NamespaceAll:
 		return f.Resource
 	}
 	return f.Resource + " in namespace " + f.Namespace
 }
 
-func (f *feed) setFailure(failure string) {
+func (f *feed) setFailure(err error) {
+	var failure string
+	if err != nil {
+		failure = f.explain(err)
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.failure != failure {
-		f.failure = failure
+		f.failure, f.err = failure, err
 		f.notify()
 	}
 }

@@ -3,6 +3,7 @@ package kubeclient
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -28,6 +29,20 @@ const (
 type message interface {
 	Object
 	Unmarshal(data []byte) error
+}
+
+// List asks once for the objects of a query. Strip removes in place what the caller never reads.
+func List(ctx context.Context, query Query, strip func(runtime.Object)) ([]Object, error) {
+	f := &feed{Query: query, strip: strip}
+	list, err := f.listOnce(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("cannot list %s: %w", f, err)
+	}
+	objects := make([]Object, len(list.Items))
+	for i, item := range list.Items {
+		objects[i] = item.(Object)
+	}
+	return objects, nil
 }
 
 // readList strips each item as it arrives. client-go would hold the whole list three times

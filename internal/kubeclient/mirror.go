@@ -27,6 +27,8 @@ type Query struct {
 	Kind Object
 	// Namespace and the two selectors are empty for all objects.
 	Namespace, Labels, Fields string
+	// Name, if set, selects one object in place of Fields. A role may grant that for the name alone.
+	Name string
 	// Optional says that the resource may not be installed, and then has no objects.
 	Optional bool
 }

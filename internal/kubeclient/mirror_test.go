@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 )
 
 func secrets() Query { return Query{Resource: "secrets", Kind: &corev1.Secret{}} }
@@ -126,7 +127,7 @@ func TestAResourceThatIsNotInstalledIsAFailureUnlessOptional(t *testing.T) {
 	})
 }
 
-func runMirror(t *testing.T, server string, query Query) *Mirror {
+func coreClient(t *testing.T, server string) *rest.RESTClient {
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `
 clusters: [{name: test, cluster: {server: %q}}]
@@ -136,7 +137,11 @@ current-context: test`, server), 0o600))
 	require.NoError(t, err)
 	api, err := connection.Groups()
 	require.NoError(t, err)
-	query.Client = api.Core
+	return api.Core
+}
+
+func runMirror(t *testing.T, server string, query Query) *Mirror {
+	query.Client = coreClient(t, server)
 	m := NewMirror(dropAnnotations, query)
 	var running sync.WaitGroup
 	running.Go(func() { m.Run(t.Context()) })
