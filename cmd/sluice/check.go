@@ -21,18 +21,31 @@ import (
 
 func newCheckCommand() *cobra.Command {
 	var path, namespace string
+	var survey *surveyFlags
 	cmd := &cobra.Command{
 		Use:   "check [-c FILE] [MANIFEST...]",
 		Short: "Check a configuration, what apply would take, and Ingresses, without running them",
+		Example: `  sluice check -c config.hcl
+  sluice check ingress.yaml
+  sluice check --ingress-nginx --cluster
+  helm template shop ./chart | sluice check --ingress-nginx -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := survey.validate(cmd, args); err != nil {
+				return err
+			}
 			var cfg *config.Config
-			if _, err := os.Stat(path); err == nil || len(args) == 0 || cmd.Flags().Changed("config") {
+			if _, err := os.Stat(path); err == nil || len(args) == 0 && !survey.enabled || cmd.Flags().Changed("config") {
 				if cfg, err = config.Load(path); err != nil {
 					return err
 				}
 				for _, problem := range cfg.State.Problems {
 					printWarnings(cmd, []string{problem.Origin + ": " + problem.Message})
 				}
+			}
+			if survey.enabled {
+				return survey.run(cmd, args, cfg, namespace)
+			}
+			if cfg != nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n", path)
 			}
 			if len(args) == 0 {
@@ -53,7 +66,8 @@ func newCheckCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVarP(&path, "config", "c", defaultConfig, "the configuration `file`")
-	cmd.Flags().StringVarP(&namespace, "namespace", "n", "default", "the `namespace` of Kubernetes objects that name none")
+	cmd.Flags().StringVarP(&namespace, "namespace", "n", "default", "the `namespace` of Kubernetes objects that name none; with --cluster, the only one to read")
+	survey = addSurveyFlags(cmd)
 	return cmd
 }
 

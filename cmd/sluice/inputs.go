@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,6 +46,8 @@ type inputs struct {
 	// mixed allows Kubernetes objects, which go into foreign.
 	mixed   bool
 	foreign []kubernetes.Document
+	// maxSize, if set, replaces maxInputSize.
+	maxSize int
 }
 
 // readInputs reads what can be applied.
@@ -101,11 +104,12 @@ func (in *inputs) readFile(path string) error {
 }
 
 func (in *inputs) read(name string, r io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(r, maxInputSize+1))
+	limit := cmp.Or(in.maxSize, maxInputSize)
+	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
 	if err != nil {
 		return err
-	} else if len(data) > maxInputSize {
-		return fmt.Errorf("TOO_LARGE: %s has over %d MiB: split it", name, maxInputSize>>20)
+	} else if len(data) > limit {
+		return fmt.Errorf("TOO_LARGE: %s has over %d MiB: split it", name, limit>>20)
 	}
 	var objects []manifest.Object
 	var foreign []manifest.Foreign

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/kubeclient"
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/sources/kubernetes/internal/admit"
+	"github.com/sluice/sluice/sources/kubernetes/internal/nginx"
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
 
@@ -74,6 +76,9 @@ func (c *checker) say(list *[]string, o checked, format string, args ...any) {
 }
 
 func (c *checker) admit(document Document) {
+	if c.options.Compatibility == "" && strings.EqualFold(document.Kind, translate.ConfigMapKind) {
+		return
+	}
 	object, refusal := admit.Object(document.Foreign, c.options.Namespace)
 	if refusal != nil {
 		c.Errors = append(c.Errors, refusal.Details.At(document.Place))
@@ -92,6 +97,13 @@ func (c *checker) admit(document Document) {
 	c.objects, c.places[o.origin()] = append(c.objects, o), document.Place
 }
 
+func (c *checker) all() (objects []kubeclient.Object) {
+	for _, o := range c.objects {
+		objects = append(objects, o.object)
+	}
+	return objects
+}
+
 func (c *checker) isWatched(object metav1.Object) bool {
 	namespace := object.GetNamespace()
 	return namespace == "" || len(c.options.Namespaces) == 0 || slices.Contains(c.options.Namespaces, namespace)
@@ -103,10 +115,10 @@ func (c *checker) hasClass() bool { return c.places["IngressClass "+c.options.In
 func (c *checker) translate(options translate.Options, all bool) translate.Result {
 	translator := translate.New(options)
 	if !c.hasClass() {
-		translator.Apply(kubeclient.Update{Object: &networkingv1.IngressClass{
-			ObjectMeta: metav1.ObjectMeta{Name: options.IngressClass, Annotations: map[string]string{networkingv1.AnnotationIsDefaultIngressClass: "true"}},
-			Spec:       networkingv1.IngressClassSpec{Controller: translate.ControllerName},
-		}})
+		translator.Apply(kubeclient.Update{Object: assumedClass(options.IngressClass, true)})
+	}
+	for name, object := range byName(c.all()) {
+		translator.ApplyNamed(name, object)
 	}
 	for _, o := range c.objects {
 		if all || c.isWatched(o.object) {
@@ -123,21 +135,26 @@ func (c *checker) judge() {
 	var results []translate.Result
 	for _, letsEncrypt := range c.options.LetsEncrypt {
 		results = append(results, c.translate(translate.Options{
-			Kubernetes: c.options.Kubernetes, LetsEncrypt: letsEncrypt,
+			Kubernetes: c.options.Kubernetes, LetsEncrypt: letsEncrypt, Explain: true,
 			Absent: func(kind, name string) { absent[kind+" "+name] = true },
 		}, false))
 	}
 	for _, o := range c.objects {
 		origin := o.origin()
-		problems := slices.MinFunc(results, func(a, b translate.Result) int {
+		best := slices.MinFunc(results, func(a, b translate.Result) int {
 			return cmp.Compare(len(a.Problems[origin]), len(b.Problems[origin]))
-		}).Problems[origin]
-		for _, problem := range problems {
-			c.say(&c.Errors, o, "%s", problem.Message)
+		})
+		errorsBefore := len(c.Errors)
+		for _, problem := range best.Problems[origin] {
+			if c.isWarning(o, best, problem.Message) {
+				c.say(&c.Warnings, o, "%s", problem.Message)
+			} else {
+				c.say(&c.Errors, o, "%s", problem.Message)
+			}
 		}
 		if ingress, ok := o.object.(*networkingv1.Ingress); ok {
 			c.Ingresses++
-			if c.isServed(o, ingress, classes[o.name].Selected) && len(problems) == 0 {
+			if c.isServed(o, ingress, classes[o.name].Selected) && len(c.Errors) == errorsBefore {
 				c.Valid = append(c.Valid, manifest.Reference(o.kind, o.name))
 			}
 		}
@@ -145,6 +162,14 @@ func (c *checker) judge() {
 	for _, name := range slices.Sorted(maps.Keys(absent)) {
 		c.Warnings = append(c.Warnings, name+" is not among the inputs, and is taken to exist and to fit")
 	}
+}
+
+// isWarning lets pass what was written for ingress-nginx and is only left out, as a [Survey] does.
+func (c *checker) isWarning(o checked, result translate.Result, problem string) bool {
+	if o.kind == translate.ConfigMapKind && o.name == c.options.NginxConfigMap {
+		return !slices.ContainsFunc(result.Settings, func(f nginx.Finding) bool { return f.Closes })
+	}
+	return c.options.Compatibility != "" && o.kind == "Ingress" && !slices.Contains(result.Verdicts[o.name].Faults, problem)
 }
 
 // isServed says why not, and what it has assumed.
@@ -156,7 +181,7 @@ func (c *checker) isServed(o checked, ingress *networkingv1.Ingress, selected bo
 	case !c.isWatched(ingress):
 		c.say(&c.Errors, o, "it is not served, because its namespace is not watched: add it to namespaces in the kubernetes block, or give another in the Ingress or with -n")
 		return false
-	case !c.hasClass() && ingress.Spec.IngressClassName == nil && ingress.Annotations[translate.ClassAnnotation] == "":
+	case !c.hasClass() && isClassless(ingress):
 		c.say(&c.Warnings, o, "it has no ingressClassName, and so is served only if %q is the cluster's default class", class)
 	}
 	return true

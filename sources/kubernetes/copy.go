@@ -10,6 +10,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/sluice/sluice/internal/kubeclient"
+	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
 
 // pausePerObject spaces the copies of a large cluster, so that they cost the same share of a core at any size.
@@ -25,10 +26,25 @@ type contents struct {
 	EndpointSlices []*discoveryv1.EndpointSlice `json:"endpointSlices"`
 	// Secrets has only those that routes use.
 	Secrets []*corev1.Secret `json:"secrets"`
+	// These were read by name. A Secret may be in both lists, with different parts.
+	NamedSecrets []*corev1.Secret    `json:"namedSecrets,omitempty"`
+	ConfigMaps   []*corev1.ConfigMap `json:"configMaps,omitempty"`
+}
+
+func (c contents) listed() []kubeclient.Object {
+	return slices.Concat(asObjects(c.IngressClasses), asObjects(c.Ingresses), asObjects(c.Services), asObjects(c.EndpointSlices), asObjects(c.Secrets))
+}
+
+func (c contents) named() map[translate.Named]kubeclient.Object {
+	return byName(slices.Concat(asObjects(c.NamedSecrets), asObjects(c.ConfigMaps)))
 }
 
 func (s *Source) scope() string {
-	return s.connection.Server + "/" + strings.Join(slices.Compact(slices.Sorted(slices.Values(s.options.Namespaces))), ",")
+	scope := s.connection.Server + "/" + strings.Join(slices.Compact(slices.Sorted(slices.Values(s.options.Namespaces))), ",")
+	if k := s.options; k.Compatibility != "" { // another copy may lack access rules
+		scope += " " + k.Compatibility + " " + k.NginxConfigMap
+	}
+	return scope
 }
 
 // saver says when the local copy is to be written.
@@ -44,9 +60,9 @@ func (s *saver) schedule() {
 	}
 }
 
-// saveCopy does nothing if the copy is current.
+// saveCopy does nothing if the copy is current, or if it would lack objects that are still being read.
 func (f *follower) saveCopy() {
-	if f.saver.due == nil {
+	if f.saver.due == nil || f.held != nil {
 		return
 	}
 	objects, c := f.objects.Objects(), contents{Scope: f.scope()}
@@ -67,21 +83,29 @@ func (f *follower) saveCopy() {
 			}
 		}
 	}
+	for _, object := range f.named.objects {
+		switch object := object.(type) {
+		case *corev1.Secret:
+			c.NamedSecrets = append(c.NamedSecrets, object)
+		case *corev1.ConfigMap:
+			c.ConfigMaps = append(c.ConfigMaps, object)
+		}
+	}
 	f.copy.Save(func() contents { return c })
 }
 
-func (s *Source) loadCopy() (_ []kubeclient.Object, ok bool) {
+func (s *Source) loadCopy() (_ contents, ok bool) {
 	c, at, ok := s.copy.Load()
 	if !ok {
-		return nil, false
+		return contents{}, false
 	}
 	if c.Scope != s.scope() {
-		s.options.Log.Warn("the local copy of Kubernetes is not served, because it is of another API server or of other namespaces")
-		return nil, false
+		s.options.Log.Warn("the local copy of Kubernetes is not served, because it is of another API server, other namespaces or another compatibility")
+		return contents{}, false
 	}
 	s.options.Log.Warn("serving the local copy of Kubernetes", "saved", at)
 	s.copied.Store(&at)
-	return slices.Concat(asObjects(c.IngressClasses), asObjects(c.Ingresses), asObjects(c.Services), asObjects(c.EndpointSlices), asObjects(c.Secrets)), true
+	return c, true
 }
 
 // asObjects leaves out the nulls of a damaged file.

@@ -12,22 +12,35 @@ import (
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
 
+// holdAtMost bounds how long changes wait for the objects that they name.
+const holdAtMost = 2 * time.Second
+
 // follower turns the cluster's changes into those of routes.
 type follower struct {
 	*Source
 
 	amend      func(route.Change)
 	translator *translate.Translator
+	named      *named
+	// held is nil unless changes wait.
+	held *held
 	// reservations is nil unless hosts are reserved.
 	reservations *reservations
 	// saved is the local copy, until the live objects have replaced it.
 	saved []kubeclient.Object
-	// synced is closed once live objects are served.
-	synced chan struct{}
+	// markSynced is called whenever live objects are served.
+	markSynced func()
 
 	published, live bool
 	failures        []string
 	saver           saver
+}
+
+// held is a result that would close routes only because an object that they name has not been read yet.
+type held struct {
+	translate.Result
+
+	overdue <-chan time.Time // nil once it has fired
 }
 
 func (f *follower) run(ctx context.Context) {
@@ -49,13 +62,24 @@ func (f *follower) run(ctx context.Context) {
 		f.translator.Apply(kubeclient.Update{Object: object})
 	}
 	defer f.saveCopy()
-	pace(ctx, f.step, func() {
+	pace(ctx, func() { f.step(ctx) }, func() {
+		var overdue, save <-chan time.Time
+		if f.held != nil {
+			overdue = f.held.overdue
+		} else {
+			save = f.saver.due
+		}
 		select {
 		case <-f.objects.Changed():
+		case <-f.named.watches.Changed():
+		case <-overdue:
+			if f.held.overdue = nil; !f.published && f.named.isUnanswered() {
+				f.logWait("has not shown every Secret and ConfigMap that routes name")
+			}
 		case <-f.reporter.Changed():
 		case <-storeChanged:
 			f.reservations.read(f.translator)
-		case <-f.saver.due:
+		case <-save:
 			f.saveCopy()
 		case <-ctx.Done():
 		}
@@ -75,18 +99,45 @@ func pace(ctx context.Context, work, wait func()) {
 	}
 }
 
-func (f *follower) step() {
-	pending, wasLive := f.objects.Pending(), f.live
+func (f *follower) step(ctx context.Context) {
+	pending := f.objects.Pending()
 	failures := orUnlisted(f.objects.Failures(), pending)
 	if len(pending) == 0 {
 		// What is saved must be of one moment, which it is not while a watch is down.
+		wasLive := f.live
 		if changed := f.takeUpdates(); len(failures) == 0 && (changed || !wasLive || len(f.failures) > 0) {
 			f.saver.schedule()
 		}
 		f.contact.Set(len(failures) == 0)
 	}
-	result := f.translator.Flush()
+	if result, ok := f.release(f.named.flush(ctx)); ok {
+		f.publish(result, failures)
+	}
+}
+
+// release returns a result together with those held before it, unless it is held too.
+// The first state waits longer, as there is nothing to hold up and a replica would be ready too soon.
+func (f *follower) release(result translate.Result) (_ translate.Result, ok bool) {
+	awaits := f.live && len(f.named.awaited) > 0
+	switch {
+	case f.held != nil:
+		merge(&f.held.Result, result)
+	case awaits:
+		f.held = &held{result, time.After(holdAtMost)}
+	default:
+		return result, true
+	}
+	if awaits && (f.held.overdue != nil || !f.published && f.named.isUnanswered()) {
+		return translate.Result{}, false
+	}
+	result, f.held = f.held.Result, nil
+	clear(f.named.awaited)
+	return result, true
+}
+
+func (f *follower) publish(result translate.Result, failures []string) {
 	maps.Copy(result.Problems, f.reporter.Problems())
+	f.named.report(result.Problems, failures)
 	if !slices.Equal(failures, f.failures) {
 		f.failures = failures
 		origin := "API server " + f.connection.Server
@@ -96,7 +147,7 @@ func (f *follower) step() {
 		}
 		f.saveCopy() // now is when a restart would need it
 	}
-	if result.Degraded = len(failures) > 0; !f.published || len(result.Hosts)+len(result.Backends)+len(result.Problems) > 0 {
+	if result.Degraded = len(failures) > 0; !f.published || result.Peers != nil || len(result.Hosts)+len(result.Backends)+len(result.Problems) > 0 {
 		f.amend(result.Change)
 		f.published = true
 	}
@@ -104,8 +155,8 @@ func (f *follower) step() {
 	if f.reservations != nil {
 		f.reservations.want(result.Owners)
 	}
-	if f.live && !wasLive {
-		close(f.synced)
+	if f.live {
+		f.markSynced()
 	}
 }
 
@@ -118,7 +169,7 @@ func (f *follower) takeUpdates() (changed bool) {
 		f.translator.Apply(update)
 	}
 	f.saved, f.live = nil, true
-	return len(updates) > 0
+	return f.named.takeUpdates() || len(updates) > 0
 }
 
 // lead does the work of the replica that holds the lease, until ctx ends.

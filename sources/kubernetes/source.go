@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/sluice/sluice/internal/config"
@@ -54,6 +55,10 @@ type Source struct {
 	reporter   *feedback.Reporter
 	contact    sources.Contact
 
+	// core reads objects by name.
+	core   *rest.RESTClient
+	limits namedLimits
+
 	copy     *localcopy.Copy[contents]
 	patience time.Duration
 	// copied is when the local copy was saved, once that is served.
@@ -70,7 +75,7 @@ func New(options Options) (*Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kubernetes: %w", err)
 	}
-	objects, err := watch(connection, options.Namespaces)
+	reading, err := connection.Groups()
 	if err != nil {
 		return nil, fmt.Errorf("kubernetes: %w", err)
 	}
@@ -79,7 +84,8 @@ func New(options Options) (*Source, error) {
 		return nil, fmt.Errorf("kubernetes: %w", err)
 	}
 	return &Source{
-		options: options, connection: connection, objects: objects, reporter: feedback.New(options.Kubernetes, writing, options.Log),
+		options: options, connection: connection, reporter: feedback.New(options.Kubernetes, writing, options.Log),
+		objects: kubeclient.NewMirror(translate.Strip, routeQueries(reading, options.Namespaces)...), core: reading.Core, limits: defaultNamedLimits(),
 		copy: localcopy.New[contents](options.CopyPath, options.Log), patience: localcopy.Patience,
 	}, nil
 }
@@ -103,12 +109,15 @@ func (s *Source) Run(ctx context.Context, sink sources.Sink) error {
 	defer group.Wait()
 	group.Go(func() { s.objects.Run(ctx) })
 
+	synced := make(chan struct{})
 	f := &follower{
 		Source:     s,
 		amend:      sink.Amend,
 		translator: translate.New(translate.Options{Kubernetes: s.options.Kubernetes, LetsEncrypt: s.options.LetsEncrypt}),
-		synced:     make(chan struct{}),
+		markSynced: sync.OnceFunc(func() { close(synced) }),
 	}
+	f.named = newNamed(f.translator, s)
+	defer f.named.watches.Wait()
 	if s.options.ReserveHosts {
 		f.reservations = newReservations(s.options.Store, s.options.IngressClass, s.options.Log)
 	}
@@ -118,12 +127,13 @@ func (s *Source) Run(ctx context.Context, sink sources.Sink) error {
 	group.Go(func() { s.copy.Run(copying) })
 	group.Go(func() {
 		select {
-		case <-f.synced:
+		case <-synced:
 			s.options.Store.Lead(ctx, statusLease, f.lead)
 		case <-ctx.Done():
 		}
 	})
-	if f.saved = s.awaitSync(ctx); ctx.Err() == nil {
+	if saved := s.awaitSync(ctx); ctx.Err() == nil {
+		f.saved, f.named.saved = saved.listed(), saved.named()
 		f.run(ctx)
 	}
 	return nil
@@ -131,7 +141,7 @@ func (s *Source) Run(ctx context.Context, sink sources.Sink) error {
 
 // awaitSync returns the local copy if its patience ends first. It logs each reason
 // for the wait, because until the first state there is nothing to attach a problem to.
-func (s *Source) awaitSync(ctx context.Context) []kubeclient.Object {
+func (s *Source) awaitSync(ctx context.Context) contents {
 	impatient := time.After(s.patience)
 	reminder := time.NewTicker(remindEvery)
 	defer reminder.Stop()
@@ -140,7 +150,7 @@ func (s *Source) awaitSync(ctx context.Context) []kubeclient.Object {
 		var reasons []string
 		select {
 		case <-ctx.Done():
-			return nil
+			return contents{}
 		case <-impatient:
 			if saved, ok := s.loadCopy(); ok {
 				return saved
@@ -153,12 +163,16 @@ func (s *Source) awaitSync(ctx context.Context) []kubeclient.Object {
 		}
 		for _, reason := range reasons {
 			if !slices.Contains(logged, reason) {
-				s.options.Log.Warn("waiting for the Kubernetes API server", "server", s.connection.Server, "reason", "it "+reason)
+				s.logWait(reason)
 			}
 		}
 		logged = reasons
 	}
-	return nil
+	return contents{}
+}
+
+func (s *Source) logWait(reason string) {
+	s.options.Log.Warn("waiting for the Kubernetes API server", "server", s.connection.Server, "reason", "it "+reason)
 }
 
 // orUnlisted gives a reason for a sync that is not done, though nothing has failed.

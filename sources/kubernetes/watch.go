@@ -12,13 +12,9 @@ import (
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
 
-// watch mirrors what routes are made from, in the given namespaces or else in all.
+// routeQueries select what routes are made from, in the given namespaces or else in all.
 // The API server picks the Secrets, so that no other ever reaches Sluice.
-func watch(connection *kubeclient.Connection, namespaces []string) (*kubeclient.Mirror, error) {
-	api, err := connection.Groups()
-	if err != nil {
-		return nil, err
-	}
+func routeQueries(api kubeclient.Groups, namespaces []string) []kubeclient.Query {
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}
@@ -36,5 +32,5 @@ func watch(connection *kubeclient.Connection, namespaces []string) (*kubeclient.
 			queries = append(queries, query)
 		}
 	}
-	return kubeclient.NewMirror(translate.Strip, queries...), nil
+	return queries
 }

@@ -34,6 +34,7 @@ func kinds() map[string]kind {
 		"IngressClass":  {networking, decode[networkingv1.IngressClass]},
 		"Service":       {"v1", decode[corev1.Service]},
 		"Secret":        {"v1", decode[corev1.Secret]},
+		"ConfigMap":     {"v1", decode[corev1.ConfigMap]},
 		"EndpointSlice": {discoveryv1.SchemeGroupVersion.String(), decode[discoveryv1.EndpointSlice]},
 	}
 }
