@@ -52,9 +52,17 @@ hub: # of TCP services
     ipFamilyPolicy: ""
 
 ingressClass:
-  name: sluice
+  name: "" # sluice, or nginx with compatibility
   create: true
   default: false
+
+compatibility: "" # or ingress-nginx; see values-ingress-nginx.yaml
+nginx: # with compatibility; the first four are NAMESPACE/NAME
+  configMap: ""
+  defaultCertificate: ""
+  defaultBackend: ""
+  tcpServices: ""
+  tcpPorts: [] # - {port: 5432}
 
 namespaces: [] # all
 externalNames: false

@@ -2,7 +2,14 @@
 {{- define "sluice.startConfig" -}}
 {{- $published := include "sluice.published" . -}}
 kubernetes {
-  ingress_class = {{ include "sluice.hcl" .Values.ingressClass.name }}
+  ingress_class = {{ include "sluice.className" . | include "sluice.hcl" }}
+  {{- with .Values.nginx }}
+  {{- range $setting, $value := dict "compatibility" $.Values.compatibility "nginx_configmap" .configMap "nginx_tcp_services" .tcpServices "nginx_default_backend" .defaultBackend "default_certificate" .defaultCertificate }}
+  {{- if $value }}
+  {{ $setting }} = {{ include "sluice.hcl" $value }}
+  {{- end }}
+  {{- end }}
+  {{- end }}
   {{- with .Values.namespaces }}
   namespaces = {{ include "sluice.hcl" . }}
   {{- end }}

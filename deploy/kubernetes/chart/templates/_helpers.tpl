@@ -27,6 +27,19 @@ labels:
   {{- include "sluice.selector" $root | nindent 2 }}
 {{- end -}}
 
+{{- define "sluice.className" -}}
+{{- .Values.ingressClass.name | default (ternary "sluice" "nginx" (empty .Values.compatibility)) -}}
+{{- end -}}
+
+{{/* The ports of tcp and of nginx.tcpPorts, as a list in JSON. */}}
+{{- define "sluice.tcpPorts" -}}
+{{- $ports := .Values.tcp -}}
+{{- range .Values.nginx.tcpPorts -}}
+{{- $ports = append $ports (merge (dict "name" (print "tcp-" (int .port)) "inConfigMap" true) .) -}}
+{{- end -}}
+{{- toJson $ports -}}
+{{- end -}}
+
 {{- define "sluice.serviceType" -}}
 {{- .Values.service.type | default (ternary "ClusterIP" "LoadBalancer" .Values.hostPorts.enabled) -}}
 {{- end -}}

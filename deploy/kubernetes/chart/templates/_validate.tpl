@@ -21,14 +21,14 @@
   {{- $taken = concat $taken (list 45671 (include "sluice.hubHostPort" . | int)) -}}
   {{- $names = append $names "hub" -}}
 {{- end -}}
-{{- range .Values.tcp -}}
+{{- range include "sluice.tcpPorts" . | fromJsonArray -}}
   {{- if has (int .port) $taken -}}
     {{- fail (printf "tcp %q: port %d is in use: choose another" .name (int .port)) -}}
   {{- else if has .name $names -}}
     {{- fail (printf "tcp %q: another port has that name: choose another" .name) -}}
   {{- else if and .nodePort (eq $type "ClusterIP") -}}
     {{- fail (printf "tcp %q: nodePort needs service.type LoadBalancer or NodePort" .name) -}}
-  {{- else if not (or .upstreams .config) -}}
+  {{- else if not (or .upstreams .config .inConfigMap) -}}
     {{- fail (printf "tcp %q: name its upstreams" .name) -}}
   {{- else if and (contains `"service://` (toJson .upstreams)) (not $.Values.hub.enabled) (not (regexMatch "(?m)^(hub|node)[ \t]*\\{" $.Values.extraConfig)) -}}
     {{- fail (printf "tcp %q: a service:// upstream needs hub.enabled" .name) -}}
@@ -38,14 +38,27 @@
 {{- end -}}
 
 {{- $nodePorts := values .Values.service.nodePorts -}}
-{{- range .Values.tcp -}}
+{{- range include "sluice.tcpPorts" . | fromJsonArray -}}
   {{- $nodePorts = append $nodePorts .nodePort | compact -}}
 {{- end -}}
 {{- if .Values.hub.enabled -}}
   {{- $nodePorts = append $nodePorts .Values.hub.service.nodePort | compact -}}
 {{- end -}}
-{{- if ne (len $nodePorts) (len (uniq $nodePorts)) -}}
-  {{- fail "two ports have the same node port: change one in service.nodePorts, hub.service or tcp" -}}
+{{- if ne (len $nodePorts) (toJson $nodePorts | fromJsonArray | uniq | len) -}}
+  {{- fail "two ports have the same node port: change one in service.nodePorts, hub.service, tcp or nginx.tcpPorts" -}}
+{{- end -}}
+
+{{- with .Values.nginx -}}
+  {{- range $key, $value := . -}}
+    {{- if and $value (not $.Values.compatibility) -}}
+      {{- fail (printf "nginx.%s has no effect without compatibility: set that to ingress-nginx" $key) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- if and .tcpPorts (not .tcpServices) -}}
+    {{- fail "nginx.tcpPorts needs nginx.tcpServices, the ConfigMap that says where they lead" -}}
+  {{- else if and .defaultBackend $.Values.namespaces (not (has (dir .defaultBackend) $.Values.namespaces)) -}}
+    {{- fail (printf "nginx.defaultBackend is not watched: add %s to namespaces" (dir .defaultBackend)) -}}
+  {{- end -}}
 {{- end -}}
 
 {{- if and .Values.ingressClass.default (not .Values.ingressClass.create) -}}

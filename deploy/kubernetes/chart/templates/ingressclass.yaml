@@ -2,7 +2,7 @@
 apiVersion: networking.k8s.io/v1
 kind: IngressClass
 metadata:
-  name: {{ quote .Values.ingressClass.name }}
+  name: {{ include "sluice.className" . | quote }}
   labels:
     {{- include "sluice.selector" . | nindent 4 }}
   {{- if .Values.ingressClass.default }}

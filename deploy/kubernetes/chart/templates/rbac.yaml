@@ -35,6 +35,9 @@ subjects:
 - {apiGroups: [""], resources: [services, secrets], verbs: [list, watch]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+{{- if .Values.compatibility }}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+{{- end }}
 {{- if .Values.status.enabled }}
 - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
 {{- end }}
@@ -42,6 +45,20 @@ subjects:
 - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [services, configmaps], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [traefik.io], resources: [middlewares], verbs: [get, list, watch, create, patch, delete]}
+{{- end }}
+{{- end }}
+
+{{- /* Takes the values of nginx and a namespace. The controller's ConfigMap can name others, of headers. */}}
+{{- define "sluice.nginxRules" }}
+{{- $nginx := index . 0 }}
+{{- $namespace := index . 1 }}
+{{- if eq (dir $nginx.configMap) $namespace }}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+{{- else if eq (dir $nginx.tcpServices) $namespace }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ base $nginx.tcpServices | quote }}], verbs: [get, list, watch]}
+{{- end }}
+{{- if eq (dir $nginx.defaultCertificate) $namespace }}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ base $nginx.defaultCertificate | quote }}], verbs: [list, watch]}
 {{- end }}
 {{- end }}
 
@@ -80,6 +97,13 @@ metadata:
 {{- include "sluice.grant" (dict "root" . "name" $global "rules" (include "sluice.clusterRules" .)) }}
 {{- range .Values.namespaces | default (list "") }}
 {{- include "sluice.grant" (dict "root" $ "name" (print $global ":routes") "namespace" . "rules" (include "sluice.routeRules" $)) }}
+{{- end }}
+{{- with .Values.nginx }}
+{{- range list (dir .configMap) (dir .tcpServices) (dir .defaultCertificate) | uniq }}
+{{- if and $.Values.namespaces (ne . ".") (not (has . $.Values.namespaces)) }}
+{{- include "sluice.grant" (dict "root" $ "name" (print $global ":nginx") "namespace" . "rules" (include "sluice.nginxRules" (list $.Values.nginx .))) }}
+{{- end }}
+{{- end }}
 {{- end }}
 {{- if .Values.rollouts.enabled }}
 {{- range .Values.rollouts.namespaces }}

@@ -28,7 +28,7 @@ spec:
       nodePort: {{ int . }}
       {{- end }}
     {{- end }}
-    {{- range .Values.tcp }}
+    {{- range include "sluice.tcpPorts" . | fromJsonArray }}
     - name: {{ quote .name }}
       port: {{ int .port }}
       targetPort: {{ quote .name }}

@@ -5,7 +5,7 @@
 {{- $security := deepCopy (.Values.podSecurityContext | default dict) -}}
 {{- /* Without capabilities, only this opens a port below 1024. The restricted level allows it. */ -}}
 {{- $lowPorts := "net.ipv4.ip_unprivileged_port_start" -}}
-{{- range .Values.tcp -}}
+{{- range include "sluice.tcpPorts" . | fromJsonArray -}}
 {{- if and (lt (int .port) 1024) (not (contains $lowPorts (toJson $security.sysctls))) -}}
 {{- $_ := set $security "sysctls" (append ($security.sysctls | default list) (dict "name" $lowPorts "value" "0")) -}}
 {{- end -}}
@@ -101,7 +101,7 @@ spec:
             {{- if .Values.hub.enabled }}
             - {name: hub, containerPort: 45671{{ with include "sluice.hubHostPort" . }}, hostPort: {{ . }}{{ end }}}
             {{- end }}
-            {{- range .Values.tcp }}
+            {{- range include "sluice.tcpPorts" . | fromJsonArray }}
             - {name: {{ quote .name }}, containerPort: {{ int .port }}{{ if $hostPorts }}, hostPort: {{ int .port }}{{ end }}}
             {{- end }}
           startupProbe:
