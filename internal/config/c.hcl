@@ -1,0 +1,4 @@
+kubernetes {
+compatibility = "ingress-nginx"
+ingress_class = "sluice"
+}
