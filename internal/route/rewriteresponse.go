@@ -102,15 +102,15 @@ func (r *Replacement) Validate() error {
 // checkSite keeps what a link can choose out of the scheme and the host of a new URL.
 func (r *Replacement) checkSite() error {
 	groups, err := r.groups()
-	var before string
+	var before strings.Builder
 	for _, part := range ParseTemplate(r.To) {
 		switch {
 		case part.Variable == VarText:
-			before += part.Text
+			before.WriteString(part.Text)
 		case slices.Contains([]Variable{VarScheme, VarHost, VarAuthority, VarPort}, part.Variable),
 			part.Variable == VarCapture && slices.Contains(groups, part.Text):
-			before += "x"
-		case !strings.Contains(strings.Replace(before, "//", "", 1), "/"):
+			before.WriteString("x")
+		case !strings.Contains(strings.Replace(before.String(), "//", "", 1), "/"):
 			return invalid("location", `has {%s} before the path of to, where a link could choose the site: put a "/" before it`, part.Text)
 		}
 	}

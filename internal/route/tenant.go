@@ -98,7 +98,7 @@ func checkTenantBlock(settings BlockSettings) error {
 		err := checkTenantTemplates(s.templates()...)
 		for _, replacement := range s.replacements() {
 			if replacement.IsRegexp() {
-				err = cmp.Or(err, checkTenantRegexp("from", replacement.From), checkTenantLinear("from", replacement.From))
+				err = cmp.Or(err, checkTenantRegexp("from", replacement.From))
 			}
 		}
 		return err
@@ -111,15 +111,6 @@ func checkTenantWhen(when *When) error {
 		return nil
 	}
 	return cmp.Or(checkTenantTemplates(when.Value), checkTenantRegexp("matches", when.Matches))
-}
-
-// checkTenantLinear is for an expression that runs on each of a reply's fields, where timeouts would add up.
-func checkTenantLinear(setting, expression string) error {
-	compiled, err := CompileRegexp(expression)
-	if err == nil && compiled.Backtracks() {
-		return invalid(setting, "cannot have lookarounds, atomic groups or backreferences in an Ingress: write it without them")
-	}
-	return err
 }
 
 func checkTenantRegexp(setting, expression string) error {

@@ -114,9 +114,6 @@ func TestTenantLimitsAdmitTheirBoundAndNoMore(t *testing.T) {
 		"from can have at most 500 steps": func(over int) error {
 			return block(tenantBlock(newRewriteResponse(), func(s *RewriteResponse) { s.CookiePath = &Replacement{[]string{"^a{400}", "^a{600}"}[over], "/"} }))
 		},
-		"cannot have lookarounds": func(over int) error {
-			return block(tenantBlock(newRewriteResponse(), func(s *RewriteResponse) { s.Location = &Replacement{[]string{"^(a)", "^(?!a)"}[over], "/"} }))
-		},
 		"at most 32 KiB": func(over int) error {
 			return block(tenantBlock(newRedirect(), func(s *Redirect) { s.To = strings.Repeat("a", 32<<10+over) }))
 		},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
@@ -11,7 +12,7 @@ import (
 
 // expression is a block's regular expression, with the names under which templates know its groups.
 type expression struct {
-	*route.Regexp
+	regexp *route.Regexp
 	groups []string
 }
 
@@ -20,14 +21,42 @@ func newExpression(text string) (expression, error) {
 	if err != nil {
 		return expression{}, err
 	}
-	e := expression{Regexp: compiled}
+	e := expression{regexp: compiled}
 	for i, name := range compiled.SubexpNames()[1:] {
 		e.groups = append(e.groups, cmp.Or(name, strconv.Itoa(i+1)))
 	}
 	return e, nil
 }
 
-// unmatchable refuses a request, since neither outcome of a match that was given up is safe to assume.
-func unmatchable(cause error) error {
-	return &exchange.Error{Status: http.StatusInternalServerError, Type: "proxy_internal_error", Message: "a regular expression took too long", Cause: cause}
+// errTooSlow refuses a request, since neither outcome of a match that was given up is safe to assume.
+var errTooSlow = &exchange.Error{
+	Status:  http.StatusInternalServerError,
+	Type:    "proxy_internal_error",
+	Message: "a regular expression took too long",
+	Cause:   route.ErrMatchTimeout,
+}
+
+// match is find for a caller that needs no groups, and allocates nothing unless it backtracks.
+func (e expression) match(ex *exchange.Exchange, text []byte) (bool, error) {
+	if !e.regexp.Backtracks() {
+		return e.regexp.Match(text)
+	}
+	spans, err := e.find(ex, text)
+	return spans != nil, err
+}
+
+// find returns the spans of the match and its groups, or nil. All that backtracks for a request shares one allowance of time.
+func (e expression) find(ex *exchange.Exchange, text []byte) ([]int, error) {
+	if !e.regexp.Backtracks() {
+		return e.regexp.FindSubmatchIndex(text)
+	}
+	if ex.Request.Backtracked >= route.MatchTimeout {
+		return nil, errTooSlow
+	}
+	start := time.Now()
+	spans, err := e.regexp.FindSubmatchIndex(text)
+	if ex.Request.Backtracked += time.Since(start); err != nil {
+		return nil, errTooSlow
+	}
+	return spans, nil
 }

@@ -78,7 +78,7 @@ func (b *rewriteResponse) rewrite(ex *exchange.Exchange) (err error) {
 			}
 		}
 		if err != nil {
-			return unmatchable(err)
+			return err
 		}
 		if growth += len(value) - len(f.Value); growth > exchange.MaxHeadSize {
 			return errRewrittenHead
@@ -186,7 +186,7 @@ func (r replacer) replace(value []byte) (replaced []byte, groups []group, err er
 		}
 		rest = value[len(r.text):]
 	} else {
-		spans, err := r.matches.FindSubmatchIndex(value)
+		spans, err := r.matches.find(r.ex, value)
 		if err != nil || spans == nil {
 			return nil, nil, err
 		}

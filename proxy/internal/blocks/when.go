@@ -34,18 +34,12 @@ func (c *condition) test(ex *exchange.Exchange) (holds bool, groups []group, err
 	}
 	value := concat(ex, pieces...)
 	if c.unless || len(c.matches.groups) == 0 {
-		matched, err := c.matches.Match(value)
-		if err != nil {
-			return false, nil, unmatchable(err)
-		}
-		return matched != c.unless, nil, nil
+		matched, err := c.matches.match(ex, value)
+		return matched != c.unless, nil, err
 	}
-	spans, err := c.matches.FindSubmatchIndex(value)
-	switch {
-	case err != nil:
-		return false, nil, unmatchable(err)
-	case spans == nil:
-		return false, nil, nil
+	spans, err := c.matches.find(ex, value)
+	if spans == nil {
+		return false, nil, err
 	}
 	groups = make([]group, len(c.matches.groups))
 	for i, name := range c.matches.groups {
