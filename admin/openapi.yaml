@@ -958,6 +958,15 @@ components:
         fault: {type: string}
         blocks: {type: array, items: {$ref: "#/components/schemas/Block"}}
         backends: {type: array, items: {$ref: "#/components/schemas/Backend"}}
+        allowHTTP: {type: boolean}
+        unlogged: {type: boolean}
+        errorPages: {$ref: "#/components/schemas/ErrorPages"}
+    ErrorPages:
+      type: object
+      required: [statuses, backend]
+      properties:
+        statuses: {type: array, items: {type: integer}}
+        backend: {$ref: "#/components/schemas/Backend"}
     Block:
       type: object
       required: [name, priority]
@@ -969,6 +978,8 @@ components:
       type: object
       required: [id, weight, balance, upstreams]
       properties:
+        steered: {type: boolean}
+        backup: {type: boolean}
         id: {type: string}
         group: {type: string}
         weight: {type: integer}

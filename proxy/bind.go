@@ -19,11 +19,25 @@ import (
 type binding struct {
 	address   string
 	transport route.Transport
-	// owner keeps apart the TCP hosts that each ask for any free port.
+	// owner keeps apart the TCP hosts that each ask for any free port, and guests.
 	owner string
+	guest bool
+}
+
+// isGuest reports a host that has a port, though it is not the file's. It shares
+// that port with nobody, gives way to the file, and holds up no change.
+func isGuest(source route.Source, host *route.Host) bool {
+	return source != route.File && host.Transport() == route.RawTCP
 }
 
 func compareBindings(a, b binding) int {
+	switch {
+	case a.guest == b.guest:
+	case a.guest:
+		return 1
+	default:
+		return -1
+	}
 	return cmp.Or(cmp.Compare(a.transport, b.transport), cmp.Compare(a.address, b.address), cmp.Compare(a.owner, b.owner))
 }
 
@@ -40,11 +54,11 @@ func serverBindings(server *route.Server) []binding {
 	return slices.DeleteFunc(both, func(b binding) bool { return b.address == "" })
 }
 
-func ownBindings(host *route.Host) []binding {
+func ownBindings(source route.Source, host *route.Host) []binding {
 	var own []binding
 	for _, address := range host.Listen {
-		b := binding{address: address, transport: host.Transport()}
-		if b.transport == route.RawTCP && strings.HasSuffix(address, ":0") {
+		b := binding{address: address, transport: host.Transport(), guest: isGuest(source, host)}
+		if b.guest || b.transport == route.RawTCP && strings.HasSuffix(address, ":0") {
 			b.owner = host.Name
 		}
 		own = append(own, b)
@@ -52,9 +66,9 @@ func ownBindings(host *route.Host) []binding {
 	return own
 }
 
-func hostBindings(host *route.Host, server *route.Server) []binding {
-	if len(host.Listen) > 0 {
-		return ownBindings(host)
+func hostBindings(site route.Site, server *route.Server) []binding {
+	if len(site.Host.Listen) > 0 {
+		return ownBindings(site.Source, site.Host)
 	}
 	return serverBindings(server)
 }
@@ -91,19 +105,11 @@ func (p *Proxy) open(next *plan) error {
 	for _, b := range slices.SortedFunc(maps.Keys(wanted), compareBindings) {
 		// An address that a host already waits for holds up no change, unless the server is to move there.
 		awaited := p.unopened[b] != nil && !slices.Contains(serverBindings(next.server), b)
-		if p.stopped || p.listeners[b] != nil || awaited {
+		if p.stopped || p.listeners[b] != nil || awaited || b.guest {
 			continue
 		}
-		err := p.bind(b)
-		if errors.Is(err, syscall.EADDRINUSE) {
-			// The port may be held by a listener that this change does away with.
-			_, port, _ := net.SplitHostPort(b.address)
-			displaced = append(displaced, p.retire(func(old binding) bool {
-				return !wanted[old] && p.listeners[old].port() == port
-			})...)
-			err = p.bind(b)
-		}
-		if err != nil {
+		retired, err := p.bindInPlace(b, func(old binding) bool { return !wanted[old] || old.guest })
+		if displaced = append(displaced, retired...); err != nil {
 			return errors.Join(err, p.rollBack(opened, displaced))
 		}
 		opened = append(opened, b)
@@ -111,14 +117,26 @@ func (p *Proxy) open(next *plan) error {
 	return nil
 }
 
-// openLate binds what a change that cannot be refused has left unbound: the address of a
-// host that has got its name back. It returns those that began or ceased to fail.
+// bindInPlace binds b. If its port is taken, it first retires the listeners there that give way.
+func (p *Proxy) bindInPlace(b binding, givesWay func(binding) bool) (retired []binding, err error) {
+	if err = p.bind(b); errors.Is(err, syscall.EADDRINUSE) {
+		_, port, _ := net.SplitHostPort(b.address)
+		if retired = p.retire(func(old binding) bool { return givesWay(old) && p.listeners[old].port() == port }); len(retired) > 0 {
+			err = p.bind(b)
+		}
+	}
+	return retired, err
+}
+
+// openLate binds what a change that cannot be refused has left unbound: the address of a guest,
+// or of a host that has got its name back. It returns those that began or ceased to fail.
 func (p *Proxy) openLate(wanted map[binding]bool) (changed []binding) {
 	maps.DeleteFunc(p.unopened, func(b binding, _ error) bool { return !wanted[b] })
-	for b := range wanted {
+	for _, b := range slices.SortedFunc(maps.Keys(wanted), compareBindings) {
 		var err error
-		if !p.stopped && p.listeners[b] == nil {
-			err = p.bind(b)
+		// A guest waits until the file has taken its own addresses.
+		if !p.stopped && p.listeners[b] == nil && (!b.guest || p.server != nil) {
+			_, err = p.bindInPlace(b, func(old binding) bool { return !wanted[old] || old.guest && !b.guest })
 		}
 		if (err == nil) != (p.unopened[b] == nil) {
 			changed = append(changed, b)

@@ -16,8 +16,10 @@ import (
 type catalog struct {
 	// server is nil until the file has published.
 	server *route.Server
-	states map[route.Source]*sourceState
-	claims map[string]router.Claims
+	// written is the server as the file has it, without the peers of other sources.
+	written *route.Server
+	states  map[route.Source]*sourceState
+	claims  map[string]router.Claims
 	// ownBindings counts the served names whose hosts have an address of their own.
 	ownBindings map[binding]int
 
@@ -54,7 +56,11 @@ type hostKey struct {
 }
 
 func keyOf(source route.Source, h *route.Host) hostKey {
-	return hostKey{h.Name, strings.Join(h.Listen, " "), source, h.TCP != nil}
+	key := hostKey{name: h.Name, source: source, tcp: h.TCP != nil}
+	if !isGuest(source, h) { // a change finds it by its name alone
+		key.listen = strings.Join(h.Listen, " ")
+	}
+	return key
 }
 
 func compareKeys(a, b hostKey) int {
@@ -78,6 +84,8 @@ type sourceState struct {
 	problems map[string]originProblems
 	degraded bool
 	revision uint64
+	// peers is nil in a change that leaves them, and never in a state.
+	peers *route.Peers
 }
 
 type originProblems struct {
@@ -87,7 +95,7 @@ type originProblems struct {
 }
 
 func newSourceState() *sourceState {
-	return &sourceState{hosts: map[hostKey]*route.Host{}, backends: map[route.BackendID]*route.Backend{}, problems: map[string]originProblems{}}
+	return &sourceState{hosts: map[hostKey]*route.Host{}, backends: map[route.BackendID]*route.Backend{}, problems: map[string]originProblems{}, peers: &route.Peers{}}
 }
 
 // stateOf returns an empty state for a source that has sent none.
@@ -101,7 +109,7 @@ func (c *catalog) stateOf(source route.Source) *sourceState {
 // changeTo returns the change that leads from s to next.
 func (s *sourceState) changeTo(source route.Source, next route.State) *sourceState {
 	change := newSourceState()
-	change.degraded, change.revision = next.Degraded, next.Revision
+	change.degraded, change.revision, change.peers = next.Degraded, next.Revision, cmp.Or(next.Peers, change.peers)
 	hosts := make(map[hostKey]*route.Host, len(next.Hosts))
 	for _, h := range next.Hosts {
 		hosts[keyOf(source, h)] = h
@@ -144,7 +152,7 @@ func addDifferences[K comparable, V any](change, before, after map[K]*V) {
 // changeOf files a source's change under the proxy's keys.
 func changeOf(source route.Source, c route.Change) *sourceState {
 	change := newSourceState()
-	change.degraded, change.revision = c.Degraded, c.Revision
+	change.degraded, change.revision, change.peers = c.Degraded, c.Revision, c.Peers
 	for name, h := range c.Hosts {
 		change.hosts[hostKey{name: name, source: source}] = nil
 		change.hosts[hostKey{name: name, source: source, tcp: true}] = nil
@@ -166,7 +174,7 @@ func (s *sourceState) trim(change *sourceState) {
 }
 
 func (s *sourceState) apply(change *sourceState) {
-	s.degraded, s.revision = change.degraded, change.revision
+	s.degraded, s.revision, s.peers = change.degraded, change.revision, cmp.Or(change.peers, s.peers)
 	for key, h := range change.hosts {
 		setOrDelete(s.hosts, key, h, h != nil)
 	}

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"cmp"
 	"maps"
 	"time"
 
@@ -19,7 +18,7 @@ func (p *Proxy) Publish(source route.Source, state route.State) error {
 	}
 	next := p.plan(source, p.stateOf(source).changeTo(source, state))
 	if source == route.File {
-		next.server = cmp.Or(state.Server, next.server)
+		p.settleServer(next, state.Server)
 	}
 	if err := p.open(next); err != nil {
 		return err
@@ -42,7 +41,8 @@ type plan struct {
 	started time.Time
 	source  route.Source
 	change  *sourceState
-	server  *route.Server
+	// server and written are those of the catalog.
+	server, written *route.Server
 	// claims has only the names that the change concerns.
 	claims      map[string]router.Claims
 	ownBindings map[binding]int
@@ -75,12 +75,13 @@ func (c *catalog) plan(source route.Source, change *sourceState) *plan {
 		next.countBindings(c.claims[name], -1)
 		next.countBindings(claims, +1)
 	}
+	c.settleServer(next, nil)
 	return next
 }
 
 func (next *plan) countBindings(claims router.Claims, step int) {
 	for _, site := range claims.Winners() {
-		for _, b := range ownBindings(site.Host) {
+		for _, b := range ownBindings(site.Source, site.Host) {
 			count := next.ownBindings[b] + step
 			setOrDelete(next.ownBindings, b, count, count > 0)
 		}
@@ -107,7 +108,7 @@ func (p *Proxy) carryOut(next *plan) {
 	}
 	first := p.states[next.source] == nil
 	state.apply(change)
-	p.states[next.source], p.view = state, nil
+	p.states[next.source], p.written, p.view = state, next.written, nil
 
 	if next.source == route.File && next.server != nil { // some defaults follow the process's limits, which may have changed
 		p.configure(next.server)

@@ -94,7 +94,7 @@ func (c *compiler) touch(key hostKey) {
 
 func (c *compiler) touchHostsOn(b binding) {
 	for key, h := range c.proxy.compiled {
-		if slices.Contains(ownBindings(h.spec), b) {
+		if slices.Contains(ownBindings(key.source, h.spec), b) {
 			c.touch(key)
 		}
 	}
@@ -165,7 +165,7 @@ func (c *compiler) buildTables(wanted map[binding]bool) map[binding]*table {
 	edits := map[binding]*tableEdit{}
 	each := func(claims router.Claims, do func(*tableEdit, route.Site)) {
 		for _, site := range claims.Winners() {
-			for _, b := range hostBindings(site.Host, p.server) {
+			for _, b := range hostBindings(site, p.server) {
 				if edits[b] == nil {
 					edits[b] = newTableEdit(b.transport)
 				}

@@ -22,6 +22,13 @@ type hostCompiler struct {
 	old *host
 	// fork gives the host new balancers for the backends that have changed with it.
 	fork bool
+	// shared has the blocks without state, which need no copy for each location.
+	shared map[sharedBlock]*runningBlock
+}
+
+type sharedBlock struct {
+	settings route.BlockSettings
+	owner    blockOwner
 }
 
 func (c *compiler) compileHost(key hostKey, spec *route.Host, fork bool) *host {
@@ -32,7 +39,7 @@ func (c *compiler) compileHost(key hostKey, spec *route.Host, fork bool) *host {
 		fallsBack: spec.FallsBack,
 		observer:  c.proxy.observer.Route(observe.Labels{Namespace: spec.Namespace(), Host: spec.Name}),
 	}
-	hc := hostCompiler{c, h, c.proxy.compiled[key], fork}
+	hc := hostCompiler{c, h, c.proxy.compiled[key], fork, map[sharedBlock]*runningBlock{}}
 	if spec.Fault != "" {
 		h.fault = unavailable(errors.New(spec.Fault))
 	}
@@ -94,31 +101,47 @@ func (c hostCompiler) addLocation(spec *route.Location) error {
 	c.hasPlain = c.hasPlain || spec.Plain
 	if spec.Fault != "" {
 		l.handler = failWith(unavailable(errors.New(spec.Fault)))
-	} else if l.handler, err = c.withBlocks(spec, l.key, c.dispatcher(spec, pattern)); err != nil {
+	} else if l.handler, err = c.pipeline(spec, l.key, pattern); err != nil {
 		if !spec.Tenant {
 			return err
 		}
 		l.handler = c.closeLocation(spec, err)
 	}
+	if pages := spec.ErrorPages; pages != nil {
+		if balancer := c.use(pages.Backend); balancer != nil {
+			l.handler = &errorPages{pages, balancer, l.handler}
+		}
+	}
 	l.observer = c.proxy.observer.Route(observe.Labels{Namespace: spec.Namespace, Host: c.spec.Name, Location: spec.Name()})
+	l.observer.Unlogged = spec.Unlogged
 	c.all = append(c.all, l)
 	return c.locations.Add(pattern, spec.Match, l)
 }
 
-func (c hostCompiler) dispatcher(spec *route.Location, pattern route.Pattern) exchange.Handler {
+// use notes that the host leads to a backend. It returns nil if the source lacks it.
+func (c hostCompiler) use(id route.BackendID) *upstream.Balancer {
+	balancer := c.balancer(c.key.source, id, c.fork)
+	c.balancers = append(c.balancers, usedBackend{id, balancer})
+	return balancer
+}
+
+// pipeline returns a location's blocks, with its dispatcher behind them.
+func (c hostCompiler) pipeline(spec *route.Location, locationKey string, pattern route.Pattern) (exchange.Handler, error) {
 	var shares []upstream.Share
 	for _, split := range spec.Backends() {
-		balancer := c.balancer(c.key.source, split.Backend, c.fork)
-		c.balancers = append(c.balancers, usedBackend{split.Backend, balancer})
-		if balancer != nil {
-			shares = append(shares, upstream.Share{Name: split.Name, Weight: split.Weight, Balancer: balancer})
+		if balancer := c.use(split.Backend); balancer != nil {
+			shares = append(shares, upstream.Share{Name: split.Name, Weight: split.Weight, Backup: split.Backup, Balancer: balancer})
 		}
 	}
 	var sticky *upstream.Sticky
 	if spec.Sticky != nil {
 		sticky = upstream.NewSticky(spec.Sticky, cmp.Or(spec.Sticky.Path, pattern.LiteralPrefix()), c.proxy.currentCookieKey)
 	}
-	return upstream.NewDispatcher(shares, spec.Retry, sticky)
+	rules, err := compileSteering(spec.Steer)
+	if err != nil {
+		return nil, fmt.Errorf("steer: %w", err)
+	}
+	return c.withBlocks(spec, locationKey, upstream.NewDispatcher(shares, spec.Retry, sticky, rules))
 }
 
 // withBlocks puts the blocks that a location runs in front of handler.
@@ -144,6 +167,9 @@ func (c hostCompiler) withBlocks(spec *route.Location, locationKey string, handl
 
 // block returns the running block for a place. One with the same owner and equal settings keeps its state.
 func (c hostCompiler) block(key blockKey, place string, settings route.BlockSettings, owner blockOwner) (*runningBlock, error) {
+	if running := c.shared[sharedBlock{settings, owner}]; running != nil {
+		return running, nil
+	}
 	running := c.blocks[key]
 	if running == nil && c.old != nil {
 		running = c.old.blocks[key]
@@ -170,7 +196,18 @@ func (c hostCompiler) block(key blockKey, place string, settings route.BlockSett
 		c.blocks = map[blockKey]*runningBlock{}
 	}
 	c.blocks[key] = running
+	if isStateless(settings) {
+		c.shared[sharedBlock{settings, owner}] = running
+	}
 	return running, nil
+}
+
+func isStateless(settings route.BlockSettings) bool {
+	switch settings.(type) {
+	case *route.Headers, *route.IPFilter, *route.CORS, *route.Redirect, *route.Respond, *route.Rewrite, *route.RequestID:
+		return true
+	}
+	return false
 }
 
 func unavailable(cause error) error {

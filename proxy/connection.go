@@ -41,7 +41,7 @@ func (c *connection) serve() {
 	c.peer = c.conn.Peer()
 	c.peer.Log = l.log
 	t := l.table.Load()
-	if t.server.ProxyProtocol.Contains(c.peer.Addr.Addr()) && !c.readProxyHeader(t) {
+	if t.takesProxyHeaderFrom(c.peer.Addr.Addr()) && !c.readProxyHeader(t) {
 		return
 	}
 	h := t.tcp

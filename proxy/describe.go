@@ -75,19 +75,29 @@ func (s *view) describeLocation(site site, l *route.Location) report.Location {
 	for _, block := range route.EffectiveBlocks(site.Host.Blocks, l.Blocks) {
 		described.Blocks = append(described.Blocks, report.Block{Name: block.Name, Priority: block.Priority, Inherited: !slices.Contains(l.Blocks, block)})
 	}
+	described.AllowHTTP, described.Unlogged = l.Plain && site.host.https, l.Unlogged
 	for _, split := range l.Backends() {
-		backend := report.Backend{ID: string(split.Backend), Group: split.Name, Weight: split.Weight, Upstreams: []report.Upstream{}}
-		if spec := s.backends[split.Backend]; spec != nil {
-			backend.Balance = string(spec.Balance)
-		}
-		if balancer := site.host.balancerFor(split.Backend); balancer != nil {
-			for _, member := range balancer.Stats().Members {
-				backend.Upstreams = append(backend.Upstreams, report.Upstream(member))
-			}
-		}
+		backend := s.describeBackend(site, split)
+		backend.Steered = !split.Backup && slices.ContainsFunc(l.Steer, func(rule route.Steer) bool { return rule.Split == split.Name })
 		described.Backends = append(described.Backends, backend)
 	}
+	if pages := l.ErrorPages; pages != nil {
+		described.ErrorPages = &report.ErrorPages{Statuses: slices.Clone(pages.Statuses), Backend: s.describeBackend(site, route.Split{Weight: 1, Backend: pages.Backend})}
+	}
 	return described
+}
+
+func (s *view) describeBackend(site site, split route.Split) report.Backend {
+	backend := report.Backend{ID: string(split.Backend), Group: split.Name, Weight: split.Weight, Backup: split.Backup, Upstreams: []report.Upstream{}}
+	if spec := s.backends[split.Backend]; spec != nil {
+		backend.Balance = string(spec.Balance)
+	}
+	if balancer := site.host.balancerFor(split.Backend); balancer != nil {
+		for _, member := range balancer.Stats().Members {
+			backend.Upstreams = append(backend.Upstreams, report.Upstream(member))
+		}
+	}
+	return backend
 }
 
 // Certificates describes the certificate of each name that has or awaits one, in the order of the names.

@@ -83,7 +83,7 @@ func (r *rehearsal) forwardTCP(h *host) {
 		return
 	}
 	r.arrive(&h.spec.Locations[0])
-	if r.Outcome = r.destination(); r.Status != 0 {
+	if r.Outcome = r.destination(&exchange.Request{}); r.Status != 0 {
 		r.Status, r.Outcome = 0, "the connection is reset: "+cmp.Or(r.location.Fault, noUpstream)
 	} else {
 		r.Outcome = "the connection is " + r.Outcome
@@ -143,8 +143,9 @@ func (r *rehearsal) conclude(ex *exchange.Exchange) {
 	case r.location != nil:
 		r.arrive(r.location)
 		r.addCaptures(ex.Request.Captures)
+		r.Outcome = r.destination(&ex.Request)
 		r.addLostLocations(&ex.Request, r.location)
-		if r.Outcome = r.destination(); r.site.Host.TLS.ClientAuth != nil && !r.site.Host.TLS.ClientAuth.Optional {
+		if r.addErrorPage(); r.site.Host.TLS.ClientAuth != nil && !r.site.Host.TLS.ClientAuth.Optional {
 			r.Outcome += ", for a client with an accepted certificate"
 		}
 	case r.Status == http.StatusPermanentRedirect:
@@ -186,7 +187,7 @@ func (r *rehearsal) addCaptures(captures []exchange.Capture) {
 const noUpstream = "no upstream is available"
 
 // destination says what becomes of a request that the location's blocks let pass.
-func (r *rehearsal) destination() string {
+func (r *rehearsal) destination(request *exchange.Request) string {
 	l := r.Location
 	if l.Fault != "" {
 		r.Status = http.StatusServiceUnavailable
@@ -197,10 +198,46 @@ func (r *rehearsal) destination() string {
 			return "answered by the block " + block.Name
 		}
 	}
+	var steered string
+	var isSteered bool
+	if rules, _ := compileSteering(r.location.Steer); rules != nil { // they compile, or the location would be at fault
+		var err error
+		if steered, isSteered, err = rules.Steer(request); err != nil {
+			r.Status = router.ErrUndecided.Status
+			return fmt.Sprintf("%d: %v", r.Status, err)
+		}
+	}
+	if outcome := r.forwarding(func(b report.Backend) bool { return isSteered && b.Steered && b.Group == steered }); outcome != "" {
+		if outcome += fmt.Sprintf(", steered to the group %q", steered); r.location.Sticky != nil {
+			outcome += " unless a sticky cookie names another"
+		}
+		return outcome
+	}
+	if outcome := r.forwarding(func(b report.Backend) bool { return !b.Backup && b.Weight > 0 }); outcome != "" {
+		return outcome
+	}
+	if outcome := r.forwarding(func(b report.Backend) bool { return b.Backup }); outcome != "" {
+		return outcome + ", as a backup"
+	}
+	r.Status = http.StatusServiceUnavailable
+	return "503: " + noUpstream
+}
+
+// addErrorPage notes that the status which is foreseen would get a page.
+func (r *rehearsal) addErrorPage() {
+	if pages := r.location.ErrorPages; pages != nil && slices.Contains(pages.Statuses, r.Status) {
+		if balancer := r.site.host.balancerFor(pages.Backend); balancer != nil && balancer.Available() {
+			r.Outcome += "; the reply is replaced with an error page"
+		}
+	}
+}
+
+// forwarding describes the upstreams of the chosen groups. It is empty if none is available.
+func (r *rehearsal) forwarding(chosen func(report.Backend) bool) string {
 	all, healthy, available := 0, 0, false
-	for _, backend := range l.Backends {
+	for _, backend := range r.Location.Backends {
 		balancer := r.site.host.balancerFor(route.BackendID(backend.ID))
-		if balancer == nil || backend.Weight == 0 {
+		if balancer == nil || !chosen(backend) {
 			continue
 		}
 		available = available || balancer.Available()
@@ -212,8 +249,7 @@ func (r *rehearsal) destination() string {
 	}
 	switch {
 	case !available:
-		r.Status = http.StatusServiceUnavailable
-		return "503: " + noUpstream
+		return ""
 	case all == 0:
 		return "forwarded once the names of its upstreams resolve"
 	case healthy < all:

@@ -53,7 +53,7 @@ func (r *rehearsal) whyNot(site site) string {
 		return ""
 	case slices.Contains(r.visited, site.host):
 		return `none of its locations matches, so it falls back to the host "*"`
-	case len(listen) > 0 && (r.entrance == nil || !slices.Contains(ownBindings(site.Host), r.entrance.binding)):
+	case len(listen) > 0 && (r.entrance == nil || !slices.Contains(ownBindings(site.Source, site.Host), r.entrance.binding)):
 		return "it listens only on " + strings.Join(listen, ", ")
 	case len(listen) == 0 && (r.entrance == nil || !slices.Contains(serverBindings(server), r.entrance.binding)):
 		return cmp.Or(unserved(site.Host, server), "it listens only on the server's own addresses")
@@ -69,7 +69,7 @@ func (r *rehearsal) whyNot(site site) string {
 func (r *rehearsal) addLostLocations(request *exchange.Request, winner *route.Location) {
 	for i := range r.site.host.spec.Locations {
 		l := &r.site.host.spec.Locations[i]
-		if l == winner || !fitsPath(l, request.Path) {
+		if l == winner || !fitsPath(l, request) {
 			continue
 		}
 		loser := report.Loser{Kind: "location", Name: l.Name(), Source: r.site.Source, Origin: l.Origin}
@@ -83,10 +83,11 @@ func (r *rehearsal) addLostLocations(request *exchange.Request, winner *route.Lo
 	}
 }
 
-func fitsPath(l *route.Location, path []byte) bool {
+// fitsPath draws on the request's time for expressions, so that a question costs no more than the request.
+func fitsPath(l *route.Location, request *exchange.Request) bool {
 	var alone router.Locations[route.Location]
 	pattern, err := l.Path.Parse()
-	return err == nil && alone.Add(pattern, nil, l) == nil && alone.Find(&exchange.Request{Path: path}) != nil
+	return err == nil && alone.Add(pattern, nil, l) == nil && alone.Find(request) != nil
 }
 
 // precedence names the rule that puts one of two matching locations first.

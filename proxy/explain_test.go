@@ -80,7 +80,7 @@ func TestExplainNamesTheWinnerAndEachLoser(t *testing.T) {
 		{"locked.test", forwarded, "locked.test /", 0, []string{"^locked.test: the file has locked this name in f:1"}},
 		{"taken.test", "503: this route is not set up correctly: unreadable", "taken.test", 503, []string{"^taken.test: the source store ranks higher"}},
 		{"pass.test", "the connection is " + forwarded, "pass.test /", 0, nil},
-		{"http://pass.test/any", forwarded, "* /any", 0, []string{"^pass.test: it takes only TLS"}},
+		{"http://pass.test/any", "308: redirected to https://pass.test:SECURE/any", "pass.test", 308, nil},
 		{"tcp://localhost:RAW", "the connection is " + forwarded, "tcp/db /", 0, []string{"own addresses"}},
 		{"apart.test/any", forwarded, "* /any", 0, []string{"^apart.test: it listens only on localhost:0"}},
 		{"apart.test:APART", forwarded, "apart.test /", 0, []string{"own addresses"}},

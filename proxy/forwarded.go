@@ -18,14 +18,17 @@ const (
 	realIP         = "X-Real-IP"
 )
 
-// forward finds out who the client is, and tells the upstream.
-func forward(ex *exchange.Exchange, trusted route.Networks) {
+// forward finds out who the client is, and tells the upstream. If clientField
+// is not empty, a trusted peer names the client there and nowhere else.
+func forward(ex *exchange.Exchange, trusted route.Networks, clientField string) {
 	if trusted.Contains(ex.Peer.Addr.Addr()) {
-		forwardTrusted(ex, trusted)
+		forwardTrusted(ex, trusted, clientField)
 		return
 	}
 	header := &ex.Request.Header
-	header.DeleteFunc(func(f exchange.Field) bool { return f.Kind == exchange.Forwarding || f.Kind == exchange.Lookalike })
+	header.DeleteFunc(func(f exchange.Field) bool {
+		return f.Kind == exchange.Forwarding || f.Kind == exchange.Lookalike || clientField != "" && exchange.LooksLike(f.Name, clientField)
+	})
 	header.Add(forwardedFor, ex.Peer.IP)
 	header.Add(forwardedProto, ex.Scheme())
 	if len(ex.Request.Host) > 0 {
@@ -35,7 +38,7 @@ func forward(ex *exchange.Exchange, trusted route.Networks) {
 }
 
 // forwardTrusted believes what the peer says, and adds this hop to it.
-func forwardTrusted(ex *exchange.Exchange, trusted route.Networks) {
+func forwardTrusted(ex *exchange.Exchange, trusted route.Networks, clientField string) {
 	header := &ex.Request.Header
 	header.DeleteFunc(func(f exchange.Field) bool { return f.Kind == exchange.Lookalike })
 
@@ -61,7 +64,14 @@ func forwardTrusted(ex *exchange.Exchange, trusted route.Networks) {
 	if proto != nil {
 		ex.Secure = exchange.EqualFold(proto, "https") || exchange.EqualFold(proto, "wss")
 	}
-	ex.ClientIP = clientOf(ex.ClientIP, hops, trusted)
+	named := hops
+	if clientField != "" {
+		named = make([][]byte, 0, 8)
+		for hop := range header.Elements(clientField) {
+			named = append(named, hop)
+		}
+	}
+	ex.ClientIP = clientOf(ex.ClientIP, named, trusted)
 	addHop(ex, hops)
 }
 

@@ -26,7 +26,7 @@ func FuzzForwarding(f *testing.F) {
 			header.Add(forwardedFor, chain)
 			header.Add("Forwarded", forwarded)
 			header.Add(realIP, claimed)
-			forward(ex, trusted)
+			forward(ex, trusted, "")
 			require.Equal(t, ex.ClientIP.String(), string(header.Get(realIP)))
 			require.True(t, ex.ClientIP.IsValid() && !ex.ClientIP.Is4In6() && ex.ClientIP.Zone() == "")
 			require.True(t, strings.HasSuffix(", "+string(header.Get(forwardedFor)), ", "+peer))

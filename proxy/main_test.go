@@ -13,7 +13,10 @@ import (
 	"github.com/sluice/sluice/proxy"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The clock of backtracking expressions stops by itself, a second after the last match.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/dlclark/regexp2.runClock"))
+}
 
 // start runs a proxy on state, and returns it with its HTTP and HTTPS addresses.
 func start(t testing.TB, state route.State, others ...route.Source) (p *proxy.Proxy, http, https string) {

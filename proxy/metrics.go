@@ -39,10 +39,10 @@ func (p *Proxy) state() observe.State {
 			}
 		}
 		for _, location := range h.spec.Locations {
-			for _, split := range location.Backends() {
+			for _, id := range location.BackendIDs() {
 				// A backend of several hosts is always counted under the same one.
-				if known, ok := backends[split.Backend]; !ok || h.spec.Name < known.Host {
-					backends[split.Backend] = observe.BackendState{ID: string(split.Backend), Namespace: location.Namespace, Host: h.spec.Name}
+				if known, ok := backends[id]; !ok || h.spec.Name < known.Host {
+					backends[id] = observe.BackendState{ID: string(id), Namespace: location.Namespace, Host: h.spec.Name}
 				}
 			}
 		}

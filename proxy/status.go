@@ -80,7 +80,7 @@ func (p *Proxy) reviewHost(key hostKey) {
 		if reason := unserved(h.spec, p.settings()); reason != "" && p.server != nil {
 			report(reason)
 		}
-		for _, b := range ownBindings(h.spec) {
+		for _, b := range ownBindings(key.source, h.spec) {
 			if err := p.unopened[b]; err != nil {
 				report(err.Error() + "; it is tried again at the next change of routes")
 			}

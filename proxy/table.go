@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"net/http"
+	"net/netip"
 	"strings"
 	"sync/atomic"
 
@@ -48,9 +49,13 @@ func (t *table) certificate(serverName string) (*tls.Certificate, error) {
 	return h.certificate.get()
 }
 
+func (t *table) takesProxyHeaderFrom(peer netip.Addr) bool {
+	return t.server.ProxyProtocol.Contains(peer) || t.tcp != nil && t.tcp.spec.TCP.ProxyProtocol.Contains(peer)
+}
+
 // Handle implements [exchange.Handler].
 func (t *table) Handle(ex *exchange.Exchange) error {
-	forward(ex, t.server.TrustedProxies)
+	forward(ex, t.server.TrustedProxies, t.server.ClientIPHeader)
 	if t.issuer != nil && t.answerChallenge(ex) {
 		return nil
 	}
@@ -72,6 +77,10 @@ func (t *table) Handle(ex *exchange.Exchange) error {
 func (t *table) route(ex *exchange.Exchange, h *host) error {
 	ex.Observer = h.observer
 	switch plain := h.https && !ex.Secure && ex.Peer.TLS == nil; {
+	case h.passesThrough() && ex.Secure: // a redirect would lead the client back here
+		return errTCPHost
+	case h.passesThrough():
+		return t.redirect(ex)
 	case plain && h.security.clients != nil && h.fault == nil:
 		if l := h.withoutCertificate(ex); l != nil {
 			return l.Handle(ex)

@@ -16,7 +16,8 @@ func newTableEdit(transport route.Transport) *tableEdit {
 func (e *tableEdit) remove(name string) { e.hosts[name], e.serverNames[name] = nil, nil }
 
 func (e *tableEdit) add(name string, h *host) {
-	if h.spec.TCP == nil {
+	// A host that passes TLS through redirects plain HTTP, unless another of its name serves that.
+	if h.spec.TCP == nil || h.passesThrough() && e.transport == route.HTTP && e.hosts[name] == nil {
 		e.hosts[name] = h
 	}
 	switch {

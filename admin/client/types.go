@@ -20,6 +20,10 @@ type (
 	Host = report.Host
 	// Location is a part of a host.
 	Location = report.Location
+	// Backend is the upstreams of a location, or one group of them.
+	Backend = report.Backend
+	// ErrorPages is the backend whose replies replace those of some statuses.
+	ErrorPages = report.ErrorPages
 	// Certificate is the state of one name's certificate.
 	Certificate = report.Certificate
 	// Stats is one replica's recent traffic.

@@ -204,21 +204,41 @@ func describeLocation(t table, l client.Location) {
 		blocks = append(blocks, block.Name)
 	}
 	t.field("  Blocks", strings.Join(blocks, ", "))
-	for _, backend := range l.Backends {
-		if backend.Group != "" {
-			t.field("  Group", fmt.Sprintf("%s, weight %d", backend.Group, backend.Weight))
-		}
-		t.field("  Balance", backend.Balance)
-		var upstreams []string
-		for _, u := range backend.Upstreams {
-			health := "unhealthy"
-			if u.Healthy {
-				health = "healthy"
-			}
-			upstreams = append(upstreams, fmt.Sprintf("%s (%s, %d in flight)", u.Address, health, u.InFlight))
-		}
-		t.field("  Upstreams", upstreams...)
+	if l.AllowHTTP {
+		t.field("  Plain HTTP", "allowed")
 	}
+	if l.Unlogged {
+		t.field("  Access log", "off")
+	}
+	for _, backend := range l.Backends {
+		describeBackend(t, backend)
+	}
+	if pages := l.ErrorPages; pages != nil {
+		t.field("  Error pages", "for "+strings.Trim(fmt.Sprint(pages.Statuses), "[]"))
+		describeBackend(t, pages.Backend)
+	}
+}
+
+func describeBackend(t table, backend client.Backend) {
+	switch {
+	case backend.Group == "":
+	case backend.Backup:
+		t.field("  Group", backend.Group+", backup")
+	case backend.Steered:
+		t.field("  Group", fmt.Sprintf("%s, weight %d, and steered requests", backend.Group, backend.Weight))
+	default:
+		t.field("  Group", fmt.Sprintf("%s, weight %d", backend.Group, backend.Weight))
+	}
+	t.field("  Balance", backend.Balance)
+	var upstreams []string
+	for _, u := range backend.Upstreams {
+		health := "unhealthy"
+		if u.Healthy {
+			health = "healthy"
+		}
+		upstreams = append(upstreams, fmt.Sprintf("%s (%s, %d in flight)", u.Address, health, u.InFlight))
+	}
+	t.field("  Upstreams", upstreams...)
 }
 
 func certificateView() view[client.Certificate] {

@@ -67,7 +67,16 @@ func (d decoder) backends(p backendPlace, shared *route.Backend, s section) {
 		if slices.ContainsFunc(p.location.Splits, func(other route.Split) bool { return other.Name == name }) {
 			d.errorf(block.DefRange, "there is a group %q here already: rename one", name)
 		}
-		own := d.decode(block, []hcl.BlockHeaderSchema{upstreamHeader()}, &split, &backend)
+		decoded := d.checkpoint()
+		own := d.decode(block, []hcl.BlockHeaderSchema{upstreamHeader(), {Type: "steer"}}, &split, &backend)
+		switch {
+		case !decoded():
+		case split.Backup && own.has("weight"):
+			d.errorf(own.where("weight"), "weight has no effect on a backup: remove one of them")
+		case !split.Backup && !own.has("weight"):
+			d.errorf(own.at, "group needs weight: add it to the block")
+		}
+		d.steer(p, split, &own.blocks)
 		if len(own.blocks) == 0 {
 			d.errorf(own.at, `group %q has no upstream: add upstream "HOST:PORT" {}`, name)
 		}
@@ -80,9 +89,47 @@ func (d decoder) backends(p backendPlace, shared *route.Backend, s section) {
 	}
 }
 
+// steer decodes the steer blocks of a group, and removes them from written.
+func (d decoder) steer(p backendPlace, split route.Split, written *hcl.Blocks) {
+	*written = slices.DeleteFunc(*written, func(block *hcl.Block) bool {
+		if block.Type != "steer" {
+			return false
+		}
+		clean, match := d.checkpoint(), new(route.Match)
+		switch s := d.fill(block, nil, match); {
+		case !clean():
+		case p.host.TCP != nil:
+			d.errorf(s.at, "steer has no effect in a tcp block, which sees no requests: remove it")
+		case split.Backup:
+			d.errorf(s.at, "steer has no effect on a backup: use weight = 0 for a group that gets only steered requests")
+		case match.Specificity() == 0:
+			d.errorf(s.at, "steer has no condition: set methods, headers, query or cookies, or remove the block")
+		default:
+			d.blame(s, match.Validate())
+		}
+		p.location.Steer = append(p.location.Steer, route.Steer{Match: match, Split: split.Name})
+		return true
+	})
+}
+
+// errorPages decodes a location's error_pages block.
+func (d decoder) errorPages(p backendPlace, block *hcl.Block) {
+	pages, backend := &route.ErrorPages{Backend: p.id(d.source) + " ?error_pages"}, route.NewBackend()
+	s := d.decode(block, []hcl.BlockHeaderSchema{upstreamHeader()}, pages, backend)
+	if len(s.blocks) == 0 {
+		d.errorf(s.at, `error_pages has nowhere to get its pages: add upstream "HOST:PORT" {}`)
+	}
+	d.checkHashKey(p.host, backend, s)
+	p.location.ErrorPages, p.all[pages.Backend] = pages, d.backend(p.host, backend, s)
+}
+
 // checkHashKey is not part of validation, which cannot tell a key that was written from one that was inherited.
 func (d decoder) checkHashKey(host *route.Host, backend *route.Backend, s section) {
 	switch {
+	case s.has("hash_also") && backend.Balance != route.Hash:
+		d.errorf(s.where("hash_also"), `hash_also has no effect without balance = "hash"`)
+	case s.has("hash_also") && host.TCP != nil:
+		d.errorf(s.where("hash_also"), `a TCP connection has only "client_ip" to hash by`)
 	case !s.has("hash_by"):
 	case backend.Balance != route.Hash:
 		d.errorf(s.where("hash_by"), `hash_by has no effect without balance = "hash"`)

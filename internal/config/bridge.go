@@ -271,8 +271,8 @@ func (l *loader) settleRouter() {
 // serviceNamedBy returns an upstream of the host that is a TCP service, if it has one.
 func serviceNamedBy(host *route.Host, backends map[route.BackendID]*route.Backend) string {
 	for _, location := range host.Locations {
-		for _, split := range location.Backends() {
-			for _, upstream := range backends[split.Backend].Upstreams {
+		for _, id := range location.BackendIDs() {
+			for _, upstream := range backends[id].Upstreams {
 				if upstream.Service() != "" {
 					return upstream.Address
 				}

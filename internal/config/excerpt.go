@@ -59,7 +59,7 @@ func hideAfter(line string, end int) string {
 
 // publicNames tells for each name in the language whether its values may be shown.
 func publicNames() map[string]bool {
-	public := map[string]bool{"host": true, "location": true, "upstream": true, "group": true}
+	public := map[string]bool{"host": true, "location": true, "upstream": true, "group": true, "steer": true, "error_pages": true}
 	for _, header := range topBlocks() {
 		public[header.Type] = true
 	}

@@ -60,7 +60,7 @@ var languageFields = sync.OnceValue(func() map[reflect.Type][]field {
 	for _, settings := range []any{
 		topSettings{}, route.Server{}, Logging{}, Admin{}, Kubernetes{}, Store{}, LetsEncrypt{}, Docker{}, Router{}, Hub{}, Node{}, Account{}, switchSetting{},
 		hostSettings{}, locationSettings{}, route.Backend{}, route.Upstream{}, prioritySetting{},
-		accessLogSetting{}, route.Metrics{}, route.TLSOptions{}, route.Split{}, route.TCP{}, tcpSettings{}, tcpPortSettings{}, tcpHostSettings{},
+		accessLogSetting{}, route.Metrics{}, route.TLSOptions{}, route.Split{}, route.ErrorPages{}, route.TCP{}, tcpSettings{}, tcpPortSettings{}, tcpHostSettings{},
 	} {
 		collect(reflect.TypeOf(settings))
 	}

@@ -1,17 +1,21 @@
 package config
 
 import (
+	"slices"
+
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/sluice/sluice/internal/route"
 )
 
 type locationSettings struct {
-	Exact    bool           `setting:"exact"`
-	Match    *route.Match   `setting:"match"`
-	Timeouts route.Timeouts `setting:"timeouts"`
-	Retry    route.Retry    `setting:"retry"`
-	Sticky   *route.Sticky  `setting:"sticky"`
+	Exact     bool           `setting:"exact"`
+	Match     *route.Match   `setting:"match"`
+	Timeouts  route.Timeouts `setting:"timeouts"`
+	Retry     route.Retry    `setting:"retry"`
+	Sticky    *route.Sticky  `setting:"sticky"`
+	AccessLog bool           `setting:"access_log"`
+	AllowHTTP bool           `setting:"allow_http"`
 }
 
 // locations adds location blocks to their host. Unless hostClean is set, a
@@ -24,8 +28,13 @@ func (d decoder) locations(host *route.Host, blocks hcl.Blocks, at hcl.Range, ho
 		}
 		clean := d.checkpoint()
 		location, backend, s := d.locationSettings(block)
-		d.backends(backendPlace{host, &location, backends}, backend, s)
+		place := backendPlace{host, &location, backends}
+		if pages := d.takeOne(&s.blocks, "error_pages"); pages != nil {
+			d.errorPages(place, pages)
+		}
+		d.backends(place, backend, s)
 		if clean() && hostClean {
+			d.checkAllowHTTP(host, location, s)
 			d.checkAnswer(host, location, s)
 		}
 		pattern, err := location.Path.Parse()
@@ -47,11 +56,11 @@ func (d decoder) locations(host *route.Host, blocks hcl.Blocks, at hcl.Range, ho
 	d.addOwnedPaths(host, blocks, at)
 }
 
-// locationSettings decodes all of a location but its upstreams and groups, which it leaves in the section.
+// locationSettings decodes all of a location but its upstreams, groups and error pages, which it leaves in the section.
 func (d decoder) locationSettings(block *hcl.Block) (route.Location, *route.Backend, section) {
-	var settings locationSettings
+	settings := locationSettings{AccessLog: true}
 	backend := route.NewBackend()
-	s := d.decode(block, append(withBuildingBlocks("group", "name"), upstreamHeader()), &settings, backend)
+	s := d.decode(block, append(withBuildingBlocks("group", "name"), upstreamHeader(), hcl.BlockHeaderSchema{Type: "error_pages"}), &settings, backend)
 	location := route.Location{
 		Path:     route.Path{Text: block.Labels[0], Exact: settings.Exact},
 		Match:    settings.Match,
@@ -60,8 +69,20 @@ func (d decoder) locationSettings(block *hcl.Block) (route.Location, *route.Back
 		Timeouts: settings.Timeouts,
 		Retry:    settings.Retry,
 		Sticky:   settings.Sticky,
+		Unlogged: !settings.AccessLog,
+		Plain:    settings.AllowHTTP,
 	}
 	return location, backend, s
+}
+
+func (d decoder) checkAllowHTTP(host *route.Host, location route.Location, s section) {
+	switch {
+	case !location.Plain:
+	case host.Certificate == nil:
+		d.errorf(s.where("allow_http"), "allow_http has no effect on a host without a certificate, which serves plain HTTP anyway: remove it")
+	case host.TLS.ClientAuth != nil:
+		d.errorf(s.where("allow_http"), "allow_http would let clients past the host's client_auth: remove one of them")
+	}
 }
 
 // checkAnswer makes sure that exactly one thing answers a location's requests.
@@ -82,7 +103,7 @@ func (d decoder) checkAnswer(host *route.Host, location route.Location, s sectio
 		return
 	}
 	for name, at := range s.written {
-		if name != "exact" && name != "match" {
+		if !slices.Contains([]string{"exact", "match", "access_log", "allow_http"}, name) {
 			d.errorf(at, "%s has no effect, because %s", name, reason)
 		}
 	}

@@ -46,8 +46,9 @@ func (s *shape) with(blockType string, inner *shape, labels ...string) *shape {
 // hostShape is never changed once it is made.
 var hostShape = sync.OnceValue(func() *shape {
 	upstream := shapeOf(&route.Upstream{})
-	group := shapeOf(&route.Split{}, &route.Backend{}).with("upstream", upstream, "address")
-	location := shapeOf(&locationSettings{}, &route.Backend{})
+	group := shapeOf(&route.Split{}, &route.Backend{}).with("upstream", upstream, "address").with("steer", shapeOf(&route.Match{}))
+	pages := shapeOf(&route.ErrorPages{}, &route.Backend{}).with("upstream", upstream, "address")
+	location := shapeOf(&locationSettings{}, &route.Backend{}).with("error_pages", pages)
 	tcp := shapeOf(&tcpHostSettings{}, &route.TCP{}, &tcpSettings{}, &route.Backend{})
 	host := shapeOf(&hostSettings{}, &route.TLSOptions{}).with("location", location, "path").with("tcp", tcp)
 	for _, s := range []*shape{location, tcp} {

@@ -91,9 +91,9 @@ func isSecret(within string, f field, key string, value cty.Value) bool {
 	switch {
 	case strings.Contains(text, "PRIVATE KEY"): // one file often holds a chain and its key
 		return true
-	case within == "match" && f.name != "methods":
+	case (within == "match" || within == "steer") && f.name != "methods":
 		return text != "*"
-	case within == "request" && key != "":
+	case (within == "request" || within == "error_pages") && key != "":
 		return suggestsSecret(key)
 	case within == "response":
 		return false // every client is told

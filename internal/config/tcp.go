@@ -33,7 +33,8 @@ func (t *tcpTimeouts) Validate() error {
 }
 
 type tcpPortSettings struct {
-	Listen string `setting:"listen,required"`
+	Listen        string         `setting:"listen,required"`
+	ProxyProtocol route.Networks `setting:"proxy_protocol"`
 }
 
 // Validate reports an address that cannot work.
@@ -52,7 +53,7 @@ func (d decoder) tcpByPort(block *hcl.Block, backends map[route.BackendID]*route
 	var port tcpPortSettings
 	host := &route.Host{Name: route.TCPHostName(label), Origin: origin(block.DefRange), TCP: &route.TCP{Mode: route.ByPort}}
 	s := d.tcp(host, block, backends, &port)
-	host.Listen = []string{port.Listen}
+	host.Listen, host.TCP.ProxyProtocol = []string{port.Listen}, port.ProxyProtocol
 	return writtenHost{host, s, clean()}
 }
 

@@ -70,6 +70,9 @@ func (d decoder) loneLocation(host *route.Host, path route.Path, block *hcl.Bloc
 	for _, upstream := range s.blocks {
 		d.errorf(upstream.DefRange, "%s cannot be written here, as the upstreams are the containers or the Service's endpoints: remove it", upstream.Type)
 	}
+	if s.has("allow_http") {
+		d.errorf(s.where("allow_http"), "allow_http cannot be written here, as the host's TLS is set elsewhere: remove it")
+	}
 	if clean() && path.Exact && s.has("exact") && !location.Path.Exact {
 		d.errorf(s.where("exact"), "exact = false contradicts the path, which is exact: remove it")
 	}

@@ -33,6 +33,17 @@ type Location struct {
 	// Blocks are those that run here, in their order.
 	Blocks   []Block   `json:"blocks"`
 	Backends []Backend `json:"backends"`
+	// AllowHTTP is set if it is exempt from its host's redirect to HTTPS.
+	AllowHTTP bool `json:"allowHTTP,omitempty"`
+	// Unlogged is set if its requests stay out of the access log.
+	Unlogged   bool        `json:"unlogged,omitempty"`
+	ErrorPages *ErrorPages `json:"errorPages,omitempty"`
+}
+
+// ErrorPages is the backend whose replies replace those of some statuses.
+type ErrorPages struct {
+	Statuses []int   `json:"statuses"`
+	Backend  Backend `json:"backend"`
 }
 
 // Block is a building block. Its settings are left out, as they may be secret.
@@ -50,6 +61,10 @@ type Backend struct {
 	Weight    int        `json:"weight"`
 	Balance   string     `json:"balance"`
 	Upstreams []Upstream `json:"upstreams"`
+	// Steered is set if a rule sends some requests here, whatever the weight.
+	Steered bool `json:"steered,omitempty"`
+	// Backup is set if it gets requests only when the weighted groups cannot.
+	Backup bool `json:"backup,omitempty"`
 }
 
 // Upstream is one endpoint.

@@ -114,6 +114,18 @@ func (l *Location) Backends() []Split {
 	return l.Splits
 }
 
+// BackendIDs returns every backend that the location leads to, that of its error pages included.
+func (l *Location) BackendIDs() []BackendID {
+	var ids []BackendID
+	for _, split := range l.Backends() {
+		ids = append(ids, split.Backend)
+	}
+	if l.ErrorPages != nil {
+		ids = append(ids, l.ErrorPages.Backend)
+	}
+	return ids
+}
+
 // ParseHostName returns the one spelling under which a host is known: lower
 // case, ASCII (RFC 5890), no final dot, IP addresses without brackets.
 func ParseHostName(text string) (string, error) {

@@ -16,9 +16,9 @@ func (p *Peers) Validate() error {
 	return nil
 }
 
-// With returns the server with the settings of peers, which may be nil, where it has none of its own.
+// With returns the server with the settings of peers where it has none of its own.
 func (s *Server) With(peers *Peers) *Server {
-	if peers == nil {
+	if len(peers.TrustedProxies)+len(peers.ProxyProtocol)+len(peers.ClientIPHeader) == 0 {
 		return s
 	}
 	next := *s

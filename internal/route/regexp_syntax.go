@@ -12,13 +12,14 @@ import (
 
 const (
 	quotedToken    = `\\Q.*?(?:\\E|$)`
-	referenceToken = `\\[1-9]\d*|\\k<\w+>|\(\?P=\w+\)`
+	octalToken     = `\\[0-7]{2,3}`
+	referenceToken = `\\[1-9]|\\k<\w+>|\(\?P=\w+\)`
 	classToken     = `\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]`
 	openingToken   = `\(\?(?:P?<\w+>|<?[=!]|>|[a-zA-Z-]+[:)])`
 )
 
 // regexpTokens finds the parts of an expression that the two engines do not read alike.
-var regexpTokens = regexp.MustCompile(`(?s)` + quotedToken + `|` + referenceToken + `|\\.|` + classToken + `|` + openingToken)
+var regexpTokens = regexp.MustCompile(`(?s)` + quotedToken + `|` + octalToken + `|` + referenceToken + `|\\.|` + classToken + `|` + openingToken)
 
 // classParts finds, within brackets, what may hold an opening one.
 var classParts = regexp.MustCompile(`(?s)\[:\^?\w+:\]|\\.|\[`)
@@ -54,7 +55,7 @@ func referenceOf(token string) string {
 		return token[len(`\k<`) : len(token)-1]
 	case strings.HasPrefix(token, "(?P="):
 		return token[len("(?P=") : len(token)-1]
-	case token[0] == '\\' && '1' <= token[1] && token[1] <= '9':
+	case len(token) == 2 && token[0] == '\\' && '1' <= token[1] && token[1] <= '9':
 		return token[1:]
 	}
 	return ""
@@ -76,6 +77,9 @@ func backtrackingSource(text string, names []string) (source string, err error) 
 			return `\k<` + strconv.Itoa(group) + ">"
 		case strings.HasPrefix(token, `\Q`):
 			return regexp.QuoteMeta(strings.TrimSuffix(token[2:], `\E`))
+		case token[0] == '\\' && len(token) > 2: // octal, which could pass for a backreference
+			code, _ := strconv.ParseUint(token[1:], 8, 16)
+			return fmt.Sprintf(`\x{%x}`, code)
 		case token == `\b`: // its own knows the letters of all scripts
 			return `(?:(?<=\w)(?!\w)|(?<!\w)(?=\w))`
 		case token == `\B`:
@@ -83,7 +87,7 @@ func backtrackingSource(text string, names []string) (source string, err error) 
 		case token == `\<`, token == `\'`: // these would start a backreference
 			return token[1:]
 		case token[0] == '[':
-			return "[" + classParts.ReplaceAllStringFunc(token[1:], escapeBracket)
+			return "[" + classParts.ReplaceAllStringFunc(token[1:], spellInClass)
 		case token[0] != '(' || token == "(?>":
 		case strings.HasSuffix(token, ">"):
 			return "("
@@ -95,10 +99,21 @@ func backtrackingSource(text string, names []string) (source string, err error) 
 	return source, err
 }
 
-// escapeBracket keeps "-[" from subtracting one class from another.
-func escapeBracket(part string) string {
-	if part == "[" {
+// spellInClass replaces what the library reads otherwise within brackets.
+func spellInClass(part string) string {
+	switch part {
+	case "[": // "-[" would subtract one class from another
 		return `\[`
+	case `\-`: // would start no range
+		return `\x2d`
+	case "[:digit:]": // these would go beyond ASCII
+		return `\d`
+	case "[:^digit:]":
+		return `\D`
+	case "[:space:]":
+		return `\s\v`
+	case "[:^space:]":
+		return `\x00-\x08\x0e-\x1f!-\x{10ffff}`
 	}
 	return part
 }

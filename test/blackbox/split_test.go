@@ -81,7 +81,7 @@ func TestSplitMistakesAreRefused(t *testing.T) {
 	const up = `upstream "127.0.0.1:1" {}`
 	assertMarkedMistakes(t, harness.Site, map[string]string{
 		"!group \"a\" {\n" + up + "\n}":                       "weight",
-		"group \"a\" {\n!weight = 1001\n" + up + "\n}":        "1000",
+		"group \"a\" {\n!weight = 1000001\n" + up + "\n}":     "1000000",
 		"!" + splitGroup("a", 1):                              "has no upstream",
 		splitGroup("a", 1, up) + "!" + splitGroup("a", 1, up): "already",
 		splitGroup("a", 1, up) + "!" + up:                     "beside groups",

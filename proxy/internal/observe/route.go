@@ -36,6 +36,8 @@ type Route struct {
 	observer *Observer
 	place    *place
 	closed   bool // under the observer's lock
+	// Unlogged, set before the first use, keeps its exchanges out of the access log.
+	Unlogged bool
 }
 
 // place is what routes with equal labels share, so that one can succeed another.
@@ -128,7 +130,7 @@ func (r *Route) Finished(ex *exchange.Exchange) {
 	if ex.Request.Proto == exchange.ProtoTCP {
 		r.place.open.Add(-1)
 	}
-	t, logging := r.traffic(), r.observer.logging.Load()
+	t, logging := r.traffic(), !r.Unlogged && r.observer.logging.Load()
 	if t == nil && !logging {
 		return
 	}

@@ -20,6 +20,7 @@ const maxCompared = 8
 type group struct {
 	balance   route.Balance
 	hashBy    route.Key
+	hashAlso  []route.Key
 	slowStart time.Duration
 	choices   []choice
 	schedule  []int32
@@ -38,9 +39,7 @@ type choice struct {
 func schedule(weights []int64) []int32 {
 	var divisor int64
 	for _, weight := range weights {
-		for a, b := divisor, weight; b != 0; divisor = a {
-			a, b = b, a%b
-		}
+		divisor = int64(gcd(uint64(divisor), uint64(weight)))
 	}
 	type turn struct {
 		at     float64
@@ -92,17 +91,29 @@ func (g *group) pick(b *backend, ex *exchange.Exchange, f filter) *member {
 	if len(g.choices) == 1 && f.admits(g.choices[0].member) {
 		return g.choices[0].member
 	}
-	if g.balance == route.Hash {
-		// Requests without the key would all pile on one member.
-		if key := KeyOf(ex, g.hashBy); len(key) > 0 {
-			return g.highestScore(xxhash.Sum64(key), f)
-		}
+	if key, ok := g.hashOf(ex); ok {
+		return g.highestScore(key, f)
 	}
 	c := g.nextTurn(b, f)
 	if c.member != nil && g.balance != route.RoundRobin {
 		c = g.lessLoaded(c, f)
 	}
 	return c.member
+}
+
+// hashOf returns the hash that places a request. One without any part of
+// the key has none, or all such requests would pile on one member.
+func (g *group) hashOf(ex *exchange.Exchange) (hash uint64, ok bool) {
+	if g.balance != route.Hash {
+		return 0, false
+	}
+	part := KeyOf(ex, g.hashBy)
+	hash, ok = xxhash.Sum64(part), len(part) > 0
+	for _, key := range g.hashAlso {
+		part = KeyOf(ex, key)
+		hash, ok = mix(hash)^xxhash.Sum64(part), ok || len(part) > 0
+	}
+	return hash, ok
 }
 
 // nextTurn skips the turns of members that are out, so that the others keep their proportions.
@@ -175,6 +186,10 @@ func KeyOf(ex *exchange.Exchange, key route.Key) []byte {
 	switch r := &ex.Request; key.Kind {
 	case route.PathKey:
 		return r.Path
+	case route.URIKey:
+		return ex.Record.Target
+	case route.HostKey:
+		return r.Hostname
 	case route.HeaderKey:
 		if exchange.EqualFold([]byte("Host"), key.Name) {
 			return r.Hostname

@@ -137,7 +137,7 @@ func (r *Registry) Close() {
 
 // refresh publishes the members that the backend's spec and names now give.
 func (r *Registry) refresh(b *backend) {
-	next := &group{balance: b.spec.Balance, hashBy: b.spec.HashBy, slowStart: b.spec.SlowStart}
+	next := &group{balance: b.spec.Balance, hashBy: b.spec.HashBy, hashAlso: b.spec.HashAlso, slowStart: b.spec.SlowStart}
 	var check route.HealthCheck
 	if b.spec.HealthCheck != nil {
 		check = *b.spec.HealthCheck

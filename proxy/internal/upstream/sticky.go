@@ -26,9 +26,11 @@ import (
 // enough to try them all. A forged block, or another host's, matches nothing.
 type Sticky struct {
 	name, attributes string
-	alwaysSecure     bool
-	secret           func() []byte
-	sealer           atomic.Pointer[sealer]
+	// domain has a leading dot, if it is set.
+	domain       []byte
+	alwaysSecure bool
+	secret       func() []byte
+	sealer       atomic.Pointer[sealer]
 }
 
 type sealer struct {
@@ -41,10 +43,17 @@ func NewSticky(settings *route.Sticky, path string, secret func() []byte) *Stick
 	sameSite := string(settings.SameSite)
 	s := &Sticky{
 		name:       settings.Cookie,
-		attributes: "; Path=" + path + "; HttpOnly; SameSite=" + strings.ToUpper(sameSite[:1]) + sameSite[1:],
+		attributes: "; Path=" + path + "; HttpOnly",
 		// Browsers drop such a cookie unless it is marked Secure.
-		alwaysSecure: sameSite == "none" || strings.HasPrefix(settings.Cookie, "__"),
+		alwaysSecure: settings.Secure || sameSite == "none" || strings.HasPrefix(settings.Cookie, "__"),
 		secret:       secret,
+	}
+	if settings.SameSite != route.SameSiteUnset {
+		s.attributes += "; SameSite=" + strings.ToUpper(sameSite[:1]) + sameSite[1:]
+	}
+	if settings.Domain != "" {
+		s.attributes += "; Domain=" + settings.Domain
+		s.domain = []byte("." + strings.ToLower(strings.TrimPrefix(settings.Domain, ".")))
 	}
 	if settings.MaxAge > 0 {
 		s.attributes += fmt.Sprintf("; Max-Age=%.0f", settings.MaxAge.Seconds())
@@ -76,7 +85,7 @@ func (s *Sticky) find(ex *exchange.Exchange, shares []Share) (share int, m *memb
 	seen := 0
 	for value := range ex.Request.Cookies(s.name) {
 		address, group, ok := s.open(ex, value)
-		i := slices.IndexFunc(shares, func(share Share) bool { return groupHash(ex, share.Name) == group })
+		i := slices.IndexFunc(shares, func(share Share) bool { return s.groupHash(ex, share.Name) == group })
 		if ok && i >= 0 {
 			if m := shares[i].Balancer.group.Load().memberAt(address); m != nil {
 				return i, m
@@ -104,14 +113,19 @@ func (s *Sticky) open(ex *exchange.Exchange, value []byte) (address, group uint6
 	return binary.BigEndian.Uint64(block), binary.BigEndian.Uint64(block[8:]), true
 }
 
-func groupHash(ex *exchange.Exchange, name string) uint64 {
-	return mix(xxhash.Sum64(ex.Request.Hostname)) ^ xxhash.Sum64String(name)
+// groupHash binds a cookie to its domain, which a browser sends it to all of, and else to the host.
+func (s *Sticky) groupHash(ex *exchange.Exchange, name string) uint64 {
+	scope := ex.Request.Hostname
+	if s.domain != nil && bytes.HasSuffix(scope, s.domain) {
+		scope = s.domain[1:]
+	}
+	return mix(xxhash.Sum64(scope)) ^ xxhash.Sum64String(name)
 }
 
 // pin adds the cookie for a member to the response.
 func (s *Sticky) pin(ex *exchange.Exchange, group string, m *member) {
 	block := binary.BigEndian.AppendUint64(nil, m.endpoint.hash)
-	block = binary.BigEndian.AppendUint64(block, groupHash(ex, group))
+	block = binary.BigEndian.AppendUint64(block, s.groupHash(ex, group))
 	s.cipher().Encrypt(block, block)
 	cookie := s.name + "=" + base64.RawURLEncoding.EncodeToString(block) + s.attributes
 	if ex.Secure || s.alwaysSecure {
