@@ -45,7 +45,7 @@ func TestALookaroundChangesTheMeaningOfNothingElse(t *testing.T) {
 		for _, text := range texts {
 			spans, err := re.FindSubmatchIndex([]byte(text))
 			require.NoError(t, err)
-			assert.Equal(t, plain.FindSubmatchIndex([]byte(text)), spans, "%s on %q", expression, text)
+			assert.Equal(t, plain.FindStringSubmatchIndex(text), spans, "%s on %q", expression, text)
 		}
 	}
 }
