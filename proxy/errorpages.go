@@ -81,8 +81,14 @@ func replaceResponse(ex *exchange.Exchange, page *exchange.Response) {
 	ex.DropResponse(ex.Mark())
 	ex.Failure = failure // the log still says what went wrong
 	page.Header.Delete("Trailer")
-	response.Header.Fields = append(response.Header.Fields, page.Header.Fields...)
-	response.Status, response.Reason, response.Length, response.EndsByClose = page.Status, page.Reason, page.Length, page.EndsByClose
+	keep := response.Header.Keep // a head may be written after the page's exchange is released
+	for _, f := range page.Header.Fields {
+		response.Header.Append(keep(f.Name), keep(f.Value))
+	}
+	if page.Reason != nil {
+		response.Reason = keep(page.Reason)
+	}
+	response.Status, response.Length, response.EndsByClose = page.Status, page.Length, page.EndsByClose
 	if exchange.HasContent(ex.Request.Method, page.Status) {
 		response.Body = page.Body
 	}
