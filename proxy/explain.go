@@ -264,7 +264,7 @@ func (r *rehearsal) forwarding(chosen func(report.Backend) bool) string {
 func answers(settings route.BlockSettings, path string) bool {
 	switch settings := settings.(type) {
 	case *route.Redirect, *route.Respond:
-		return true
+		return route.AlwaysAnswers(settings)
 	case route.PathOwner:
 		return slices.ContainsFunc(settings.OwnedPaths(), func(owned route.OwnedPath) bool { return owned.Path == path })
 	}

@@ -75,7 +75,7 @@ func (t *table) Handle(ex *exchange.Exchange) error {
 }
 
 func (t *table) route(ex *exchange.Exchange, h *host) error {
-	ex.Observer = h.observer
+	ex.Observer, ex.HTTPSPort = h.observer, t.httpsPort
 	switch plain := h.https && !ex.Secure && ex.Peer.TLS == nil; {
 	case h.passesThrough() && ex.Secure: // a redirect would lead the client back here
 		return errTCPHost

@@ -42,6 +42,8 @@ type Exchange struct {
 	// peer behind a trusted proxy.
 	ClientIP netip.Addr
 	Secure   bool
+	// HTTPSPort follows a host's name in a URL that leads to the server's HTTPS address. It is empty for 443.
+	HTTPSPort string
 
 	Start    time.Time
 	Timeouts Timeouts

@@ -116,6 +116,8 @@ func tellsClientsApart(settings BlockSettings) bool {
 	switch s := settings.(type) {
 	case *Respond:
 		when = s.When
+	case *Headers:
+		when = s.When
 	case *Redirect:
 		when, templates = s.When, []string{s.To}
 	case *Rewrite:

@@ -14,6 +14,7 @@ import (
 type Headers struct {
 	Request  HeaderChanges `setting:"request"`
 	Response HeaderChanges `setting:"response"`
+	When     *When         `setting:"when"`
 }
 
 // HeaderChanges apply in the order Remove, Set, Add. Values are templates, which are
@@ -43,11 +44,15 @@ func (h *Headers) Validate() error {
 	case h.Response.DropUnderscores:
 		return invalid("response", "cannot have drop_underscores: move it to request")
 	}
-	return cmp.Or(h.Request.Validate(), h.Response.Validate())
+	return cmp.Or(h.Request.Validate(), h.Response.Validate(), h.When.Validate())
 }
 
 // CheckCaptures implements [CaptureUser].
 func (h *Headers) CheckCaptures(available []string) error {
+	available, err := h.When.captures(available)
+	if err != nil {
+		return err
+	}
 	for _, fields := range []map[string]string{h.Request.Set, h.Request.Add, h.Response.Set, h.Response.Add} {
 		for _, name := range slices.Sorted(maps.Keys(fields)) {
 			if err := checkPlaceholders(name, fields[name], available); err != nil {

@@ -87,7 +87,7 @@ func checkTenantBlock(settings BlockSettings) error {
 		for _, fields := range []map[string]string{s.Request.Set, s.Request.Add, s.Response.Set, s.Response.Add} {
 			templates = slices.AppendSeq(templates, maps.Values(fields))
 		}
-		return checkTenantTemplates(templates...)
+		return cmp.Or(checkTenantTemplates(templates...), checkTenantWhen(s.When))
 	case *Rewrite:
 		return cmp.Or(checkTenantTemplates(s.AddPrefix, s.Path, s.Host), checkTenantWhen(s.When))
 	case *Redirect:

@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 type headers struct {
 	// Either is nil if it would change nothing.
 	request, response *headerEditor
+	when              *condition
 }
 
 // headerEditor first drops fields, and then appends its own.
@@ -28,7 +30,8 @@ type templatedField struct {
 }
 
 func newHeaders(settings *route.Headers, _ Env) (Block, error) {
-	return &headers{newHeaderEditor(&settings.Request), newHeaderEditor(&settings.Response)}, settings.Validate()
+	when, err := newCondition(settings.When)
+	return &headers{newHeaderEditor(&settings.Request), newHeaderEditor(&settings.Response), when}, cmp.Or(settings.Validate(), err)
 }
 
 func newHeaderEditor(changes *route.HeaderChanges) *headerEditor {
@@ -55,20 +58,27 @@ func newHeaderEditor(changes *route.HeaderChanges) *headerEditor {
 }
 
 func (b *headers) Handle(ex *exchange.Exchange, next exchange.Handler) error {
+	holds, groups, err := b.when.test(ex)
+	switch {
+	case err != nil:
+		return err
+	case !holds:
+		return next.Handle(ex)
+	}
 	if b.request != nil {
-		b.request.edit(ex, &ex.Request.Header)
+		b.request.edit(ex, &ex.Request.Header, groups)
 	}
 	if b.response == nil {
 		return next.Handle(ex)
 	}
 	ex.Complete(next)
 	if only := b.response.statuses; len(only) == 0 || slices.Contains(only, ex.Response.Status) {
-		b.response.edit(ex, &ex.Response.Header)
+		b.response.edit(ex, &ex.Response.Header, groups)
 	}
 	return nil
 }
 
-func (e *headerEditor) edit(ex *exchange.Exchange, header *exchange.Header) {
+func (e *headerEditor) edit(ex *exchange.Exchange, header *exchange.Header, groups []group) {
 	if e.dropUnderscores {
 		header.DeleteFunc(func(f exchange.Field) bool { return slices.Contains(f.Name, '_') })
 	}
@@ -76,7 +86,7 @@ func (e *headerEditor) edit(ex *exchange.Exchange, header *exchange.Header) {
 	values := make([][]byte, 0, 32)
 	for _, f := range e.fields {
 		// An empty placeholder can leave a space at either end, which RFC 9113 §8.2.1 forbids.
-		values = append(values, exchange.TrimSpace(f.value.expand(ex, inField)))
+		values = append(values, exchange.TrimSpace(f.value.expand(ex, inField, groups...)))
 	}
 	header.DeleteFunc(func(f exchange.Field) bool { return e.drops(f.Name) })
 	for i, value := range values {

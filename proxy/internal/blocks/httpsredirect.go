@@ -32,7 +32,11 @@ func (b *httpsRedirect) Handle(ex *exchange.Exchange, next exchange.Handler) err
 	if b.DropFinalSlash {
 		target = bytes.TrimSuffix(target, []byte("/"))
 	}
-	ex.Response.Header.AddBytes("Location", concat(ex, []byte("https://"), host, b.port, target))
+	port := b.port
+	if b.Port == 0 {
+		port = ex.Request.Header.KeepString(ex.HTTPSPort)
+	}
+	ex.Response.Header.AddBytes("Location", concat(ex, []byte("https://"), host, port, target))
 	ex.Response.SetStatic(b.Status, nil)
 	return nil
 }

@@ -33,6 +33,7 @@ func (b *redirect) Handle(ex *exchange.Exchange, next exchange.Handler) error {
 		return next.Handle(ex)
 	}
 	var location []byte
+	query := b.cutQuery(ex, groups)
 	if b.host != nil {
 		host := b.host.expand(ex, inField)
 		if err := checkBuiltHost(ex, host); err != nil {
@@ -48,7 +49,10 @@ func (b *redirect) Handle(ex *exchange.Exchange, next exchange.Handler) error {
 		// Browsers read a backslash as a slash, so "/\example.com" would name a host.
 		location = concat(ex, location, percentEncode(ex, path, `\`))
 	}
-	if query := bytes.Trim(b.query.expand(ex, inQuery, groups...), "&"); len(query) > 0 {
+	if query == nil {
+		query = b.query.expand(ex, inQuery, groups...)
+	}
+	if query = bytes.Trim(query, "&"); len(query) > 0 {
 		location = concat(ex, location, []byte("?"), query)
 	}
 	if b.fragment != nil {
@@ -56,5 +60,19 @@ func (b *redirect) Handle(ex *exchange.Exchange, next exchange.Handler) error {
 	}
 	ex.Response.Header.AddBytes("Location", location)
 	ex.Response.SetStatic(b.status, nil)
+	return nil
+}
+
+// cutQuery takes the client's query off a group that ends the new URL, so that it stays a query.
+func (b *redirect) cutQuery(ex *exchange.Exchange, groups []group) []byte {
+	if len(b.path) == 0 || b.query != nil || b.path[len(b.path)-1].Variable != route.VarCapture {
+		return nil
+	}
+	for i, g := range groups {
+		if g.name == b.path[len(b.path)-1].Text && g.query != nil {
+			groups[i].value = g.value[:len(g.value)-len(keepEscapes(ex, g.query))]
+			return g.query[len("?"):]
+		}
+	}
 	return nil
 }

@@ -191,7 +191,7 @@ func (r replacer) replace(value []byte) (replaced []byte, groups []group, err er
 			return nil, nil, err
 		}
 		for i, name := range r.matches.groups {
-			groups = append(groups, group{name, value[max(0, spans[2*i+2]):max(0, spans[2*i+3])], true})
+			groups = append(groups, group{name: name, value: value[max(0, spans[2*i+2]):max(0, spans[2*i+3])], verbatim: true})
 		}
 	}
 	if replaced = concat(r.ex, r.to.expand(r.ex, inQuery, groups...), rest); len(replaced) == 0 {

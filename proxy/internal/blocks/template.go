@@ -61,6 +61,8 @@ type group struct {
 	// value is spelled as a part of a path, unless it is verbatim: the upstream's own text.
 	value    []byte
 	verbatim bool
+	// query is the end of value, as it was sent, where the group runs from the path of {uri} into its query.
+	query []byte
 }
 
 // group returns the first of a name that took anything, since groups may share one.

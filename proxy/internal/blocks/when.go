@@ -1,6 +1,8 @@
 package blocks
 
 import (
+	"bytes"
+
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
 )
@@ -44,6 +46,9 @@ func (c *condition) test(ex *exchange.Exchange) (holds bool, groups []group, err
 	groups = make([]group, len(c.matches.groups))
 	for i, name := range c.matches.groups {
 		groups[i] = group{name: name, value: c.spell(ex, pieces, spans[2*i+2], spans[2*i+3])}
+		if mark, start, end := bytes.IndexByte(value, '?'), spans[2*i+2], spans[2*i+3]; len(c.value) == 1 && c.value[0].Variable == route.VarURI && start >= 0 && start <= mark && mark < end {
+			groups[i].query = value[mark:end]
+		}
 	}
 	return true, groups, nil
 }

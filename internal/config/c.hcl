@@ -1,4 +1,0 @@
-kubernetes {
-compatibility = "ingress-nginx"
-ingress_class = "sluice"
-}
