@@ -14,7 +14,6 @@ import (
 	"github.com/sluice/sluice/internal/kubeclient"
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/sources/kubernetes/internal/admit"
-	"github.com/sluice/sluice/sources/kubernetes/internal/nginx"
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
 
@@ -146,8 +145,8 @@ func (c *checker) judge() {
 		})
 		errorsBefore := len(c.Errors)
 		for _, problem := range best.Problems[origin] {
-			if c.isWarning(o, best, problem.Message) {
-				c.say(&c.Warnings, o, "%s", problem.Message)
+			if translate.IsWarning(problem.Message) {
+				c.say(&c.Warnings, o, "%s", strings.TrimPrefix(problem.Message, translate.WarningMark))
 			} else {
 				c.say(&c.Errors, o, "%s", problem.Message)
 			}
@@ -162,14 +161,6 @@ func (c *checker) judge() {
 	for _, name := range slices.Sorted(maps.Keys(absent)) {
 		c.Warnings = append(c.Warnings, name+" is not among the inputs, and is taken to exist and to fit")
 	}
-}
-
-// isWarning lets pass what was written for ingress-nginx and is only left out, as a [Survey] does.
-func (c *checker) isWarning(o checked, result translate.Result, problem string) bool {
-	if o.kind == translate.ConfigMapKind && o.name == c.options.NginxConfigMap {
-		return !slices.ContainsFunc(result.Settings, func(f nginx.Finding) bool { return f.Closes })
-	}
-	return c.options.Compatibility != "" && o.kind == "Ingress" && !slices.Contains(result.Verdicts[o.name].Faults, problem)
 }
 
 // isServed says why not, and what it has assumed.

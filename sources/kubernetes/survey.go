@@ -184,8 +184,8 @@ func (s *surveyor) judgeIngress(c class, verdict translate.Verdict, watched []st
 	o := s.newSurveyed("Ingress", ingress, c, verdict.Findings)
 	o.Faults = append(o.Faults, verdict.Faults...)
 	for _, problem := range verdict.Problems {
-		if !slices.Contains(verdict.Faults, problem) {
-			o.Warnings = append(o.Warnings, problem)
+		if warning, ok := strings.CutPrefix(problem, translate.WarningMark); ok {
+			o.Warnings = append(o.Warnings, warning)
 		}
 	}
 	if c.assumed && isClassless(ingress) {
@@ -221,7 +221,11 @@ func (s *surveyor) judgeConfigMap(c class, text string, findings []nginx.Finding
 	}
 	o := s.newSurveyed(name.Kind, object, c, findings)
 	for _, problem := range result.Problems[name.String()] {
-		o.Warnings = append(o.Warnings, problem.Message)
+		if warning, ok := strings.CutPrefix(problem.Message, translate.WarningMark); ok {
+			o.Warnings = append(o.Warnings, warning)
+		} else {
+			o.Outcome, o.Faults = PartlyServed, append(o.Faults, problem.Message)
+		}
 	}
 	delete(result.Problems, name.String())
 	if o.closes() {

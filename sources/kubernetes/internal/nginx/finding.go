@@ -41,28 +41,48 @@ type Finding struct {
 type remarkError struct {
 	verdict Verdict
 	note    string
-	// harmless is set if nobody needs to be warned, and no route closed.
-	harmless bool
+	weight  weight
 }
 
 func (e *remarkError) Error() string { return e.note }
 
+// weight orders remarks by what follows from them.
+type weight uint8
+
+const (
+	harmless weight = iota
+	warning
+	grave // closes the route, unless only tuning is at stake
+)
+
 // differsf is for a value that has been applied.
 func differsf(format string, args ...any) error {
-	return &remarkError{Differs, fmt.Sprintf(format, args...), true}
+	return &remarkError{Differs, fmt.Sprintf(format, args...), harmless}
 }
 
 func needlessf(format string, args ...any) error {
-	return &remarkError{NoEffect, fmt.Sprintf(format, args...), true}
+	return &remarkError{NoEffect, fmt.Sprintf(format, args...), harmless}
 }
 
 // ignoredf is for a value that ingress-nginx ignores too, though its author will not have meant that.
 func ignoredf(format string, args ...any) error {
-	return &remarkError{NoEffect, fmt.Sprintf(format, args...), false}
+	return &remarkError{NoEffect, fmt.Sprintf(format, args...), warning}
+}
+
+// droppedf is for a part that the route can do without, whatever else is at stake.
+func droppedf(format string, args ...any) error {
+	return &remarkError{Unsupported, fmt.Sprintf(format, args...), warning}
 }
 
 func unsupportedf(format string, args ...any) error {
-	return &remarkError{Unsupported, fmt.Sprintf(format, args...), false}
+	return &remarkError{Unsupported, fmt.Sprintf(format, args...), grave}
+}
+
+func asRemark(err error) remarkError {
+	if remark, ok := errors.AsType[*remarkError](err); ok {
+		return remarkError{remark.verdict, err.Error(), remark.weight}
+	}
+	return remarkError{Unsupported, err.Error(), grave}
 }
 
 // stake is what depends on a setting, which decides what happens if it cannot be followed.
@@ -76,14 +96,12 @@ const (
 
 // judge turns a reader's error, which is not nil, into a finding.
 func judge(key string, at stake, err error) Finding {
-	remark, ok := errors.AsType[*remarkError](err)
-	switch {
-	case !ok && at == tuning:
-		return Finding{Key: key, Verdict: NoEffect, Note: err.Error() + "; the default applies", Warns: true}
-	case !ok || remark.verdict == Unsupported:
-		return Finding{Key: key, Verdict: Unsupported, Note: err.Error(), Closes: at > tuning, Warns: at == tuning}
+	if _, valid := errors.AsType[*remarkError](err); !valid && at == tuning {
+		err = ignoredf("%v; the default applies", err)
 	}
-	return Finding{Key: key, Verdict: remark.verdict, Note: err.Error(), Warns: !remark.harmless}
+	remark := asRemark(err)
+	closes := remark.weight == grave && at > tuning
+	return Finding{Key: key, Verdict: remark.verdict, Note: remark.note, Closes: closes, Warns: !closes && remark.weight > harmless}
 }
 
 func (f Finding) gravity() int {
@@ -92,6 +110,10 @@ func (f Finding) gravity() int {
 		return 4
 	case f.Warns:
 		return 3
+	case f.Verdict == Differs:
+		return 2
+	case f.Verdict == NoEffect:
+		return 1
 	}
-	return map[Verdict]int{NoEffect: 1, Differs: 2}[f.Verdict]
+	return 0
 }

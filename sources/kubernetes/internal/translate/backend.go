@@ -22,9 +22,23 @@ type reach struct {
 	protocol, caSecret string
 	// settings has no upstreams.
 	settings *route.Backend
+	// tls, if set, replaces what follows from caSecret.
+	tls           *route.UpstreamTLS
+	proxyProtocol route.ProxyProtocol
+	// variant tells apart the ways in which one Ingress reaches one port.
+	variant string
 }
 
 func defaultReach() *reach { return &reach{settings: route.NewBackend()} }
+
+// defaultReach follows ingress-nginx, where Sluice stands in for it: pods take turns, and appProtocol means nothing.
+func (t *Translator) defaultReach() *reach {
+	r := defaultReach()
+	if t.nginx != nil {
+		r.protocol, r.settings.Balance = "http", route.RoundRobin
+	}
+	return r
+}
 
 // builtBackend lasts for as long as a location leads to it.
 type builtBackend struct {
@@ -82,7 +96,7 @@ type backendBuilder struct {
 	warnings []string
 }
 
-func (b *backendBuilder) warnf(format string, args ...any) {
+func (b *backendBuilder) faultf(format string, args ...any) {
 	b.warnings = append(b.warnings, fmt.Sprintf("port %d of the Service %s ", b.port.Port, nameOf(b.service))+fmt.Sprintf(format, args...))
 }
 
@@ -91,21 +105,21 @@ func (b *backendBuilder) firstWarnings() []string {
 	slices.Sort(b.warnings)
 	if b.warnings = slices.Compact(b.warnings); len(b.warnings) > maxListed {
 		b.warnings = b.warnings[:maxListed]
-		b.warnf("has more problems than are listed: correct these to see the rest")
+		b.faultf("has more problems than are listed: correct these to see the rest")
 	}
 	return b.warnings
 }
 
 func (b *backendBuilder) build() *route.Backend {
 	if b.reach == nil {
-		b.reach = defaultReach()
+		b.reach = b.defaultReach()
 	}
 	backend := *b.reach.settings
 	backend.Service, backend.ByClusterIP = string(b.service.UID), b.reach.viaService
 	switch err := b.prepareTLS(); {
 	case errors.Is(err, errAbsent):
 	case err != nil:
-		b.warnf("answers 503, because %v", err)
+		b.faultf("answers 503, because %v", err)
 	case isExternal(b.service):
 		backend.Upstreams = b.externalUpstreams()
 	case b.reach.viaService:
@@ -116,13 +130,13 @@ func (b *backendBuilder) build() *route.Backend {
 	backend.Upstreams = slices.DeleteFunc(backend.Upstreams, func(upstream route.Upstream) bool {
 		err := route.CheckTenantUpstream(upstream)
 		if err != nil {
-			b.warnf("has an address that is left out: %v", err)
+			b.faultf("has an address that is left out: %v", err)
 		}
 		return err != nil
 	})
 	for _, upstream := range backend.Upstreams {
 		if b.reach.caSecret != "" && upstream.TLS == nil {
-			b.warnf("answers 503, because it has a ca-secret but does not speak TLS: set the annotation %s/protocol to https or grpcs, or remove ca-secret", ownPrefix)
+			b.faultf("answers 503, because it has a ca-secret but does not speak TLS: set the annotation %s/protocol to https or grpcs, or remove ca-secret", ownPrefix)
 			backend.Upstreams = nil
 			break
 		}
@@ -136,6 +150,11 @@ func (b *backendBuilder) prepareTLS() (err error) {
 	if !isExternal(b.service) {
 		b.tls.ServerName = b.service.Name + "." + b.service.Namespace + ".svc"
 		b.tls.InsecureSkipVerify = b.reach.caSecret == ""
+	}
+	if own := b.reach.tls; own != nil {
+		name := cmp.Or(own.ServerName, b.tls.ServerName)
+		*b.tls = *own
+		b.tls.ServerName = name
 	}
 	if b.reach.caSecret != "" {
 		b.tls.CA, err = b.roots(b.service.Namespace, b.reach.caSecret)
@@ -152,7 +171,7 @@ func (b *backendBuilder) externalUpstreams() []route.Upstream {
 	}
 	parsed, err := route.ParseUpstream(b.onPort(name))
 	if err != nil {
-		b.warnf("answers 503 (%v): correct its externalName", err)
+		b.faultf("answers 503 (%v): correct its externalName", err)
 		return nil
 	}
 	return []route.Upstream{b.upstream(parsed.Address, b.scheme(nil))}
@@ -165,7 +184,7 @@ func (b *backendBuilder) serviceUpstreams() []route.Upstream {
 	}
 	// In a manifest that has not been applied, the address is still to be assigned.
 	if b.service.Spec.ClusterIP == corev1.ClusterIPNone {
-		b.warnf("is reached at its pods, because a headless Service has no address of its own: remove the annotation %s/upstream", ownPrefix)
+		b.faultf("is reached at its pods, because a headless Service has no address of its own: remove the annotation %s/upstream", ownPrefix)
 	}
 	return b.podUpstreams()
 }
@@ -195,13 +214,13 @@ func (b *backendBuilder) scheme(ofSlice *string) scheme {
 	case "grpcs", "h2":
 		return secureHTTP2
 	default:
-		b.warnf(`has the appProtocol %q, which Sluice does not know, and gets plain HTTP/1.1: say what it speaks with the annotation %s/protocol`, name, ownPrefix)
+		b.faultf(`has the appProtocol %q, which Sluice does not know, and gets plain HTTP/1.1: say what it speaks with the annotation %s/protocol`, name, ownPrefix)
 	}
 	return plainHTTP1
 }
 
 func (b *backendBuilder) upstream(address string, speaks scheme) route.Upstream {
-	upstream := route.Upstream{Address: address, Weight: 1, Tenant: true}
+	upstream := route.Upstream{Address: address, Weight: 1, Tenant: true, ProxyProtocol: b.reach.proxyProtocol}
 	if speaks == plainHTTP2 || speaks == secureHTTP2 {
 		upstream.Protocol = route.HTTP2
 	}

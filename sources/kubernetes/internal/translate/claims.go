@@ -1,11 +1,13 @@
 package translate
 
 import (
+	"cmp"
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/sources/kubernetes/internal/nginx"
 )
 
 const (
@@ -30,6 +32,8 @@ type claim struct {
 	reach   *reach
 	// owner is set for a path that a block needs for itself.
 	owner route.PathOwner
+	// written is the path as ingress-nginx reads it.
+	written nginx.Path
 }
 
 // claimKind ranks claims before their age does, from the strongest.
@@ -41,6 +45,7 @@ const (
 	plainCover   // stands in for any other invalid path
 	soleDefault  // the defaultBackend of an Ingress without rules, on host "*"
 	rulesDefault // that of an Ingress with rules, on each of their hosts and on "*"
+	leftOver     // what ingress-nginx's own default backend would answer
 )
 
 // cover claims what an invalid path may have meant, so that no shorter path serves
@@ -59,7 +64,7 @@ func (c claim) isCover() bool { return c.kind == restrictedCover || c.kind == pl
 
 // isChallenge reports a path on which a CA asks over plain HTTP, and without credentials.
 func (c claim) isChallenge() bool {
-	return c.kind == rulePath && strings.HasPrefix(c.location.Path.Text+"/", challengePath+"/")
+	return c.kind == rulePath && strings.HasPrefix(cmp.Or(c.written.Text, c.location.Path.Text)+"/", challengePath+"/")
 }
 
 // isSolver reports a path of cert-manager, which may have put it into an Ingress whose annotations are not meant for it.

@@ -1,7 +1,11 @@
 package translate
 
 import (
+	"strings"
+
 	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/sluice/sluice/sources/kubernetes/internal/nginx"
 )
 
 // How an IngressClass names Sluice, and an Ingress its class in the old way.
@@ -35,7 +39,9 @@ func (t *Translator) applyClass(object *networkingv1.IngressClass, gone bool) {
 
 func (s *step) isDefault(object *networkingv1.IngressClass) bool {
 	origin := "IngressClass " + object.Name
-	if controller := object.Spec.Controller; controller != ControllerName && controller != otherControllerName {
+	controller := object.Spec.Controller
+	inherited := s.options.actsAsNginx() && strings.HasPrefix(controller, nginx.Controller) // a second installation adds a suffix
+	if controller != ControllerName && controller != otherControllerName && !inherited {
 		s.reportf(origin, "it belongs to the controller %q, so Sluice serves only the Ingresses that name it, and that controller may too: create it anew with the controller %q, or choose another ingress_class", controller, ControllerName)
 		return false
 	}

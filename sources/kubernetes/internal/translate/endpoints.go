@@ -46,7 +46,7 @@ func (b *backendBuilder) podUpstreams() []route.Upstream {
 	}
 	// Beside slices that have the port, one without it is normal: not every pod need have a named targetPort.
 	if len(endpoints) == 0 && len(portless) > 0 {
-		b.warnf("answers 503, because the EndpointSlice %s has no numbered TCP port with the name %q: correct the Service's targetPort, or give the slice's port that name", slices.Min(portless), b.port.Name)
+		b.faultf("answers 503, because the EndpointSlice %s has no numbered TCP port with the name %q: correct the Service's targetPort, or give the slice's port that name", slices.Min(portless), b.port.Name)
 	}
 
 	endpoints = b.distinct(endpoints)
@@ -74,7 +74,7 @@ func (b *backendBuilder) slicePort(slice *discoveryv1.EndpointSlice) (discoveryv
 
 func (b *backendBuilder) endpointsOf(slice *discoveryv1.EndpointSlice, port discoveryv1.EndpointPort) []endpoint {
 	if kind := slice.AddressType; kind != discoveryv1.AddressTypeIPv4 && kind != discoveryv1.AddressTypeIPv6 {
-		b.warnf("does not use the EndpointSlice %s, because Kubernetes gives its addressType %s no meaning: list IP addresses, or use a Service of type ExternalName", slice.Name, kind)
+		b.faultf("does not use the EndpointSlice %s, because Kubernetes gives its addressType %s no meaning: list IP addresses, or use a Service of type ExternalName", slice.Name, kind)
 		return nil
 	}
 	var endpoints []endpoint
@@ -88,7 +88,7 @@ func (b *backendBuilder) endpointsOf(slice *discoveryv1.EndpointSlice, port disc
 		}
 		addr, err := netip.ParseAddr(e.Addresses[0])
 		if err != nil {
-			b.warnf("does not use %q, which is not an IP address: correct the EndpointSlice %s", e.Addresses[0], slice.Name)
+			b.faultf("does not use %q, which is not an IP address: correct the EndpointSlice %s", e.Addresses[0], slice.Name)
 			continue
 		}
 		endpoints = append(endpoints, endpoint{

@@ -22,13 +22,16 @@ import (
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
 
-func allObjects(t *testing.T) (objects []kubeclient.Object) {
+// allObjects returns those of the fixtures for ingress-nginx, or those of the others.
+func allObjects(t *testing.T, forNginx bool) (objects []kubeclient.Object) {
 	files, err := filepath.Glob("testdata/*.yaml")
 	require.NoError(t, err)
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		require.NoError(t, err)
-		objects = append(objects, decode(t, text)...)
+		if strings.HasPrefix(filepath.Base(file), "nginx-") == forNginx {
+			objects = append(objects, decode(t, text)...)
+		}
 	}
 	return objects
 }
@@ -39,13 +42,14 @@ type history struct {
 	translator *translate.Translator
 	objects    map[string]kubeclient.Object
 	reserved   map[string]string
+	watched    map[translate.Named]bool
 	state      route.State
 	verdicts   map[string]translate.Verdict
 }
 
 func newHistory(options translate.Options) *history {
 	return &history{
-		options: options, translator: translate.New(options),
+		options: options, translator: translate.New(options), watched: map[translate.Named]bool{},
 		objects: map[string]kubeclient.Object{}, reserved: map[string]string{}, verdicts: map[string]translate.Verdict{},
 	}
 }
@@ -55,6 +59,9 @@ func (h *history) apply(object kubeclient.Object, gone bool) {
 	key := fmt.Sprintf("%T %s/%s", object, object.GetNamespace(), object.GetName())
 	if h.objects[key] = object; gone {
 		delete(h.objects, key)
+	}
+	if name := (translate.Named{Kind: reflect.TypeOf(object).Elem().Name(), Namespace: object.GetNamespace(), Name: object.GetName()}); h.watched[name] {
+		h.translator.ApplyNamed(name, h.objects[key])
 	}
 }
 
@@ -68,6 +75,16 @@ func (h *history) flush() translate.Result {
 	h.state = h.state.With(result.Change)
 	maps.Copy(h.verdicts, result.Verdicts)
 	maps.DeleteFunc(h.verdicts, func(_ string, v translate.Verdict) bool { return v.Ingress == nil })
+	for name, needed := range result.Named {
+		if h.watched[name] = needed; needed {
+			h.translator.ApplyNamed(name, h.objects["*v1."+name.String()])
+		} else {
+			delete(h.watched, name)
+		}
+	}
+	if len(result.Named) > 0 {
+		h.flush()
+	}
 	return result
 }
 
@@ -85,15 +102,19 @@ func (h *history) fromScratch() *history {
 
 // The fixtures share names, so their objects replace and contradict each other.
 func TestAnyOrderOfEventsGivesTheRoutesOfAFreshTranslation(t *testing.T) {
-	pool := allObjects(t)
+	const compatibility = "#: kubernetes {\n#: compatibility = \"ingress-nginx\"\n"
+	pools := map[bool][]kubeclient.Object{false: allObjects(t, false), true: allObjects(t, true)}
 	settings := []string{
 		"",
 		"#: kubernetes { reserve_hosts = true }\n#: lets_encrypt {}\n",
 		"#: kubernetes {\n#: external_names = true\n#: wildcard_namespaces = [\"shop\"]\n#: }\n",
+		compatibility + "#: reserve_hosts = true\n#: nginx_tcp_services = \"ingress/tcp\"\n#: }\n",
+		compatibility + "#: nginx_configmap = \"ingress/controller\"\n#: nginx_default_backend = \"ingress/pages\"\n#: }\n",
 	}
-	for seed := range uint64(12) {
+	for seed := range uint64(15) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		h := newHistory(optionsOf(t, settings[seed%3]))
+		h := newHistory(optionsOf(t, settings[seed%5]))
+		pool := pools[h.options.Compatibility != ""]
 		for round := range 60 {
 			for range 1 + random.IntN(12) {
 				object := pool[random.IntN(len(pool))]
@@ -107,8 +128,8 @@ func TestAnyOrderOfEventsGivesTheRoutesOfAFreshTranslation(t *testing.T) {
 			}
 			h.flush()
 			fresh := h.fromScratch()
-			require.Equal(t, render(fresh.state), render(h.state), "seed %d, round %d", seed, round)
-			require.True(t, reflect.DeepEqual(fresh.state, h.state) && reflect.DeepEqual(fresh.verdicts, h.verdicts), "seed %d, round %d", seed, round)
+			require.Equal(t, render(fresh.state, false), render(h.state, false), "seed %d, round %d", seed, round)
+			require.True(t, reflect.DeepEqual(fresh.state, h.state) && reflect.DeepEqual(fresh.verdicts, h.verdicts) && maps.Equal(fresh.watched, h.watched), "seed %d, round %d", seed, round)
 		}
 
 		for _, object := range h.objects {
@@ -118,8 +139,14 @@ func TestAnyOrderOfEventsGivesTheRoutesOfAFreshTranslation(t *testing.T) {
 			h.reserve(host, "")
 		}
 		h.flush()
-		assert.Empty(t, render(h.state))
-		assert.Zero(t, h.translator.Entries(), "nothing is kept of what has gone")
+		empty := newHistory(h.options)
+		empty.flush()
+		assert.Equal(t, render(empty.state, false), render(h.state, false))
+		assert.Equal(t, empty.translator.Entries(), h.translator.Entries(), "nothing is kept of what has gone")
+		if h.options.Compatibility == "" {
+			assert.Empty(t, h.state.Hosts)
+			assert.Zero(t, h.translator.Entries())
+		}
 	}
 }
 
@@ -135,10 +162,17 @@ func disguise(object, as kubeclient.Object) kubeclient.Object {
 
 // The API server refuses most of these objects, but a file or a local copy may hold anything.
 func TestNoMalformedObjectStopsTheOthers(t *testing.T) {
-	pool, random := allObjects(t), rand.New(rand.NewPCG(3, 4))
-	h := newHistory(optionsOf(t, "#: kubernetes { external_names = true }\n"))
+	checkMalformedObjects(t, allObjects(t, false), "#: kubernetes { external_names = true }\n")
+	checkMalformedObjects(t, allObjects(t, true), "#: kubernetes { compatibility = \"ingress-nginx\" }\n")
+}
+
+func checkMalformedObjects(t *testing.T, pool []kubeclient.Object, settings string) {
+	h, random := newHistory(optionsOf(t, settings)), rand.New(rand.NewPCG(3, 4))
 	for _, object := range site(t, "good") {
 		object.SetNamespace("apart")
+		if ingress, ok := object.(*networkingv1.Ingress); ok {
+			ingress.Spec.IngressClassName = &h.options.IngressClass
+		}
 		h.apply(object, false)
 	}
 	h.flush()
@@ -171,6 +205,13 @@ func spoil(v reflect.Value, random *rand.Rand) {
 	case kind == reflect.Struct:
 		for _, field := range v.Fields() {
 			spoil(field, random)
+		}
+	case v.Type() == reflect.TypeFor[map[string]string]():
+		values := v.Interface().(map[string]string)
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			if at := random.IntN(len(values[key]) + 1); random.IntN(4) == 0 {
+				values[key] = values[key][:at] + odd[random.IntN(len(odd))] + values[key][min(at+random.IntN(20), len(values[key])):]
+			}
 		}
 	}
 }

@@ -16,7 +16,8 @@ type nodeKind uint8
 
 const (
 	// The steps, in the order in which they run.
-	ingressNode nodeKind = iota
+	settingsNode nodeKind = iota
+	ingressNode
 	hostNode
 	backendNode
 	// What they read.

@@ -19,7 +19,9 @@ func (t *Translator) updateHost(name string, result *Result) {
 	before := t.hosts[name]
 	if before != nil {
 		for _, location := range before.Locations {
-			t.release(location.Backend, user{name, location.Origin})
+			for _, id := range location.BackendIDs() {
+				t.release(id, user{name, location.Origin})
+			}
 		}
 	}
 
@@ -28,7 +30,7 @@ func (t *Translator) updateHost(name string, result *Result) {
 		result.Hosts[name] = host
 		file(t.hosts, name, host, host == nil)
 	}
-	if t.options.ReserveHosts {
+	if _, isPort := tcpPort(name); t.options.ReserveHosts && !isPort {
 		result.Owners[name] = owner
 	}
 }
@@ -40,6 +42,11 @@ func (t *Translator) bidsFor(host string) []*bid {
 
 // buildHost gives each location to the strongest claim on it. It returns nil if there are no bids.
 func (s *step) buildHost(name string, bids []*bid) *route.Host {
+	if port, ok := tcpPort(name); ok {
+		return s.buildTCPService(port)
+	} else if s.nginx != nil {
+		return s.buildNginxHost(name, bids)
+	}
 	bids, claims := s.claimsOn(name, bids)
 	if len(bids) == 0 {
 		return nil
@@ -138,7 +145,7 @@ func (s *step) reportLoss(loser, winner claim) {
 	case winner.isCover():
 		s.reportf(origin, "%s is not served, because an invalid path in %s closes %s: correct that path", loser.subject(), rival, winner.location.Path.Text)
 	case loser.kind == rulePath && loser.ingress == winner.ingress:
-		s.reportf(origin, "%s is not served, because its path %s matches the same requests: remove one of them", loser.subject(), winner.location.Path.Text)
+		s.reportf(origin, "%s is not served, because its path %s matches the same requests: remove one of them", loser.subject(), cmp.Or(winner.written.Text, winner.location.Path.Text))
 	case loser.kind == rulePath:
 		s.reportf(origin, "%s is not served, because %s claimed those requests first: remove the path from one of them", loser.subject(), rival)
 	case loser.kind == soleDefault && winner.kind == rulePath:
@@ -154,10 +161,10 @@ func (s *step) reportLoss(loser, winner claim) {
 
 // subject names the claim in a message.
 func (c claim) subject() string {
-	if c.kind != rulePath {
+	if c.kind > plainCover {
 		return "defaultBackend"
 	}
-	return "path " + c.location.Path.Text + " of host " + c.host
+	return "path " + cmp.Or(c.written.Text, c.location.Path.Text) + " of host " + c.host
 }
 
 // finalSlashes ranks "/foo/" before "/foo" within one Ingress, as the API reference asks.

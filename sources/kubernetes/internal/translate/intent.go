@@ -8,12 +8,14 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/sources/kubernetes/internal/nginx"
 )
 
 // intent is what an Ingress asks for. Its zero value is that of another class.
 type intent struct {
 	selected, skipped bool
 	hosts             []string
+	findings          []nginx.Finding
 }
 
 // bid is what one Ingress asks of one host.
@@ -23,6 +25,11 @@ type bid struct {
 	tls     tlsWish
 	// borrowers is set for a host that the Ingress lists only in spec.tls, and counts all those.
 	borrowers int
+
+	// The rest is for ingress-nginx's Ingresses. A bid with aliasOf or twinOf has no claims.
+	wishes          *nginx.Wishes
+	aliasOf, twinOf string
+	closed          bool
 }
 
 func (t *Translator) updateIntent(name string) {
@@ -37,7 +44,7 @@ func (t *Translator) updateIntent(name string) {
 	if ingress := t.ingresses[name]; ingress != nil && s.selects(ingress) {
 		b := bidder{step: &s, ingress: ingress, origin: originOf(ingress), bids: map[string]*bid{}}
 		b.run()
-		now = intent{selected: true, skipped: b.fault != "", hosts: slices.Collect(maps.Keys(b.bids))}
+		now = intent{selected: true, skipped: b.fault != "", hosts: slices.Collect(maps.Keys(b.bids)), findings: b.findings}
 		for host, bid := range b.bids {
 			t.bids.put(host, name, bid)
 		}
@@ -58,12 +65,18 @@ type bidder struct {
 	origin  string
 	notes   annotations
 	// fault, if set, closes every path.
-	fault string
-	bids  map[string]*bid
+	fault    string
+	bids     map[string]*bid
+	findings []nginx.Finding
 }
 
 func (b *bidder) run() {
+	if b.nginx != nil {
+		b.runAsNginx()
+		return
+	}
 	b.readAnnotations()
+	b.refuseNginxRules()
 	b.checkPorts()
 	ruleHosts := b.claimRules()
 	b.claimDefault(ruleHosts)
@@ -100,6 +113,10 @@ func (b *bidder) claimRules() map[string]bool {
 			b.reportf(b.origin, "the rule for host %s serves nothing: give it paths, or give the Ingress a defaultBackend", host)
 		}
 		for i := range paths {
+			if b.nginx != nil {
+				b.add(nginxClaim(host, &paths[i]))
+				continue
+			}
 			path, key, err := parsePath(paths[i])
 			if err != nil {
 				b.reportf(b.origin, "a path of host %s is not served, because %v", host, err)
@@ -116,7 +133,7 @@ func (b *bidder) claimDefault(ruleHosts map[string]bool) {
 	if b.ingress.Spec.DefaultBackend == nil {
 		return
 	}
-	c := claim{kind: rulesDefault, key: route.Pattern{}.Key(), backend: b.ingress.Spec.DefaultBackend}
+	c := claim{kind: rulesDefault, key: route.Pattern{}.Key(), backend: b.ingress.Spec.DefaultBackend, written: nginx.Root()}
 	c.location.Path = route.Path{Text: "/", Literal: true}
 	for c.host = range ruleHosts {
 		b.add(c)
@@ -126,7 +143,7 @@ func (b *bidder) claimDefault(ruleHosts map[string]bool) {
 		c.kind = soleDefault
 	}
 	switch _, err := b.parseHost(route.AnyHost); {
-	case ruleHosts[route.AnyHost]:
+	case ruleHosts[route.AnyHost], c.standsIn && b.nginx != nil:
 	case err == nil:
 		b.add(c)
 	case !c.standsIn:

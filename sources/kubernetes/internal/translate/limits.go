@@ -3,10 +3,12 @@ package translate
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/sources/kubernetes/internal/nginx"
 )
 
 // The API server bounds the size of each object. These bound the work that grows
@@ -15,6 +17,8 @@ const (
 	// Each path gets its own copy of the blocks and credentials.
 	maxBlocksPaths = 1000
 	maxBlocksBytes = 1 << 20
+	// The same holds for ingress-nginx's annotations, and for the objects that they name.
+	maxRulesBytes = 8 << 20
 	// Each port of a Service gets its own copy of the endpoints.
 	maxServicePorts = 100
 	// Each name that an Ingress lists only in spec.tls gets its own copy of its wildcard's paths.
@@ -53,6 +57,18 @@ func (b *bidder) blocksFit(secret *config.AuthSecret) bool {
 		b.skipf("its %d paths, each with %d bytes of blocks and credentials, come to more than %d bytes: split it into several Ingresses", paths, size, maxBlocksBytes)
 	}
 	return b.fault == ""
+}
+
+// checkRulesFit skips an Ingress whose annotations for ingress-nginx would be read too often.
+func (b *bidder) checkRulesFit(size, names int) {
+	for key, value := range b.ingress.Annotations {
+		if strings.HasPrefix(key, nginx.Prefix) {
+			size += len(value)
+		}
+	}
+	if paths := countClaims(slices.Collect(maps.Values(b.bids))) * names; size*paths > maxRulesBytes {
+		b.skipf("its %d paths, each with %d bytes of annotations and what they name, come to more than %d bytes: split it into several Ingresses", paths, size, maxRulesBytes)
+	}
 }
 
 // mayBorrow reports whether a bid without claims may have a copy of its wildcard's paths.

@@ -87,7 +87,7 @@ func TestCertifiedNamesTimesWildcardPathsAreBounded(t *testing.T) {
 	assert.Len(t, with(100).Hosts, 102)
 	state := with(101)
 	assert.Len(t, state.Hosts, 2, "the wildcard serves the names")
-	assert.Contains(t, render(state), "problem Ingress shop/lister\n  spec.tls is not used for hosts that only a wildcard has paths for")
+	assert.Contains(t, render(state, false), "problem Ingress shop/lister\n  spec.tls is not used for hosts that only a wildcard has paths for")
 }
 
 func TestAMissingPortIsOfferedOnlyAFewOthers(t *testing.T) {
@@ -106,5 +106,5 @@ func TestOnlyAFewBadEndpointsAreNamed(t *testing.T) {
 	}
 	state := s.translate(t)
 	assert.Len(t, state.Problems, 11)
-	assert.Contains(t, render(state), "has more problems than are listed")
+	assert.Contains(t, render(state, false), "has more problems than are listed")
 }

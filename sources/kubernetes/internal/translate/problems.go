@@ -34,6 +34,20 @@ func (s *step) reportf(origin, format string, args ...any) {
 	s.found[origin] = append(s.found[origin], fmt.Sprintf(format, args...))
 }
 
+// WarningMark starts a problem that keeps nothing from being served.
+const WarningMark = "warning: "
+
+func (s *step) warnf(origin, format string, args ...any) {
+	s.reportf(origin, WarningMark+format, args...)
+}
+
+// IsWarning reports whether a problem keeps nothing from being served.
+func IsWarning(message string) bool { return strings.HasPrefix(message, WarningMark) }
+
+func faultsAmong(messages []string) []string {
+	return slices.DeleteFunc(slices.Clone(messages), IsWarning)
+}
+
 // finish replaces what the step's last run has left.
 func (s *step) finish() {
 	s.graph.record(s.node, s.reads)

@@ -48,7 +48,7 @@ func (s *step) resolve(c claim) (route.BackendID, target, error) {
 	// The id holds the number, so that naming a port and numbering it share one backend.
 	id := fmt.Sprintf("%s:%s:%d", route.Kubernetes, name, port.Port)
 	if c.reach != nil {
-		id += "@" + c.ingress.Name
+		id += "@" + c.ingress.Name + c.reach.variant
 	}
 	return route.BackendID(id), target{service, port, c.reach}, nil
 }
@@ -61,7 +61,8 @@ func isExternal(service *corev1.Service) bool {
 func findPort(service *corev1.Service, ref networkingv1.ServiceBackendPort) (corev1.ServicePort, error) {
 	for i := range service.Spec.Ports {
 		port := &service.Spec.Ports[i]
-		if (ref.Name == "" && ref.Number == port.Port || ref.Name != "" && ref.Name == port.Name) && isTCP(port.Protocol) {
+		first := ref == networkingv1.ServiceBackendPort{} // which no Ingress can write
+		if (first || ref.Name == "" && ref.Number == port.Port || ref.Name != "" && ref.Name == port.Name) && isTCP(port.Protocol) {
 			return *port, nil
 		}
 	}

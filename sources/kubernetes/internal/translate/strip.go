@@ -1,11 +1,15 @@
 package translate
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/sluice/sluice/sources/kubernetes/internal/nginx"
 )
 
 // Strip removes from an object, in place, what neither routes nor reports need. Managed
@@ -15,7 +19,7 @@ func Strip(object runtime.Object) {
 	case *networkingv1.Ingress:
 		annotations := only(o.Annotations, func(key string) bool {
 			_, own := ownAnnotation(key)
-			return own || key == ClassAnnotation
+			return own || key == ClassAnnotation || strings.HasPrefix(key, nginx.Prefix)
 		})
 		uid := o.UID
 		o.ObjectMeta = stripMeta(o.ObjectMeta)

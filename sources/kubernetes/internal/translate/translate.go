@@ -54,6 +54,9 @@ type Translator struct {
 	hosts    map[string]*route.Host
 	backends map[route.BackendID]*builtBackend
 
+	// nginx is nil unless Sluice stands in for ingress-nginx.
+	nginx *nginx.Settings
+
 	graph  graph
 	ledger ledger
 }
@@ -87,7 +90,7 @@ type Verdict struct {
 
 // New returns a translator without objects.
 func New(options Options) *Translator {
-	return &Translator{
+	t := &Translator{
 		options:   options,
 		class:     class{name: options.IngressClass},
 		ingresses: map[string]*networkingv1.Ingress{},
@@ -101,6 +104,13 @@ func New(options Options) *Translator {
 		hosts:     map[string]*route.Host{},
 		backends:  map[route.BackendID]*builtBackend{},
 	}
+	if options.actsAsNginx() {
+		t.graph.invalidate(node{settingsNode, controllerSettings})
+	}
+	if options.NginxTCPServices != "" {
+		t.graph.invalidate(node{settingsNode, tcpSettings})
+	}
+	return t
 }
 
 // Apply takes note of an object's latest state. Kinds that have no bearing on routes are ignored.
@@ -150,6 +160,9 @@ func (t *Translator) Flush() Result {
 		Verdicts: map[string]Verdict{},
 		Owners:   map[string]string{},
 	}
+	for name := range t.graph.takeInvalid(settingsNode) {
+		t.updateSettings(name, &result)
+	}
 	for name := range t.graph.takeInvalid(ingressNode) {
 		t.updateIntent(name)
 	}
@@ -166,7 +179,7 @@ func (t *Translator) Flush() Result {
 		}
 		if name, ok := ingressAt(origin); ok {
 			i := t.intents[name]
-			result.Verdicts[name] = Verdict{Ingress: t.ingresses[name], Selected: i.selected, Skipped: i.skipped, Problems: messages, Faults: messages}
+			result.Verdicts[name] = Verdict{Ingress: t.ingresses[name], Selected: i.selected, Skipped: i.skipped, Problems: messages, Faults: faultsAmong(messages), Findings: i.findings}
 		}
 	}
 	result.Named = t.takeNamed()
@@ -183,6 +196,12 @@ func Routes(objects []kubeclient.Object, options Options) route.State {
 	t := New(options)
 	for _, object := range objects {
 		t.Apply(kubeclient.Update{Object: object})
+		switch object.(type) {
+		case *corev1.Secret:
+			t.ApplyNamed(Named{SecretKind, object.GetNamespace(), object.GetName()}, object)
+		case *corev1.ConfigMap:
+			t.ApplyNamed(Named{ConfigMapKind, object.GetNamespace(), object.GetName()}, object)
+		}
 	}
 	return route.State{}.With(t.Flush().Change)
 }

@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,7 +46,7 @@ func (f fixture) translate() route.State { return translate.Routes(f.objects, f.
 
 func TestObjectsGiveTheirRoutes(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f fixture) {
-		got := render(f.translate())
+		got := render(f.translate(), f.options.Compatibility != "")
 		if *update {
 			require.NoError(t, os.WriteFile(f.routesFile, []byte(got), 0o644))
 		}
@@ -89,10 +90,24 @@ func TestRoutesAreValid(t *testing.T) {
 				assert.NotContains(t, keys, pattern.Key()+location.Match.Key())
 				keys[pattern.Key()+location.Match.Key()] = true
 				assert.True(t, location.Tenant)
-				if location.Backend != "" || len(location.Blocks) == 0 {
-					assert.Equal(t, location.Fault == "", state.Backends[location.Backend] != nil, "a location has a fault or a backend")
+				answers := slices.ContainsFunc(location.Blocks, func(b route.Block) bool {
+					_, owns := b.Settings.(route.PathOwner)
+					return owns || route.AlwaysAnswers(b.Settings)
+				})
+				if len(location.Backends()) > 0 || !answers {
+					assert.Equal(t, location.Fault == "", len(location.Backends()) > 0, "a location has a fault or a backend")
 				}
-				delete(unused, location.Backend)
+				for _, split := range location.Backends() {
+					assert.Contains(t, state.Backends, split.Backend)
+					delete(unused, split.Backend)
+				}
+				if location.ErrorPages != nil {
+					assert.Contains(t, state.Backends, location.ErrorPages.Backend)
+					delete(unused, location.ErrorPages.Backend)
+				}
+				for _, block := range location.Blocks {
+					assert.NoError(t, block.Settings.Validate())
+				}
 			}
 		}
 		assert.Empty(t, unused)
@@ -110,7 +125,11 @@ func TestStripKeepsWhatRoutesNeed(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f fixture) {
 		want := f.translate()
 		for _, object := range f.objects {
-			translate.Strip(object)
+			if _, isSecret := object.(*corev1.Secret); isSecret && f.options.Compatibility != "" {
+				translate.StripNamed(object)
+			} else {
+				translate.Strip(object)
+			}
 		}
 		assert.Equal(t, want, f.translate())
 	})

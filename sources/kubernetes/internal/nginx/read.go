@@ -1,0 +1,319 @@
+package nginx
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/route"
+)
+
+// Place is the location that annotations are read for, as variables and some rules depend on it.
+type Place struct {
+	Namespace, Ingress string
+	Host               string
+	// Certified is set if an Ingress has asked for TLS on the host.
+	Certified bool
+	// Server is the host's server-snippet, or nil.
+	Server *Snippet
+	// Path is as the Ingress has it, and Captures are those of its pattern.
+	Path     string
+	Captures []string
+	// Regexps is set if the host's paths are regular expressions.
+	Regexps       bool
+	Service, Port string
+	// Default is set where no rule has the path, so that redirects and rewrites are not meant for it.
+	Default bool
+}
+
+// Objects finds what annotations name. An error gives the reason and the remedy, or is [ErrUnseen].
+type Objects interface {
+	Secret(namespace, name string) (map[string][]byte, error)
+	ConfigMap(namespace, name string) (map[string]string, error)
+}
+
+// ErrUnseen stands for an object that is not at hand, and is not judged. Rules that lack it are not fit to serve.
+var ErrUnseen = errors.New("an object that it needs is not at hand")
+
+// Rules are what an Ingress's annotations ask of one location, and of its host.
+type Rules struct {
+	Wishes
+
+	// Findings has one for each annotation, sorted by key.
+	Findings []Finding
+	// Faults say why the location is closed. With ClosesHost, so is every other of its host.
+	Faults     []string
+	ClosesHost bool
+	// Restricts names the annotations that may keep somebody out.
+	Restricts []string
+
+	// Location has neither a path nor backends.
+	Location route.Location
+	Reach    Reach
+	// Fallback is the Service that answers while there are no pods, and that gives the pages for ErrorStatuses.
+	Fallback      string
+	ErrorStatuses []int
+
+	Server     *Snippet
+	ClientAuth *route.ClientAuth
+	// Answers are the locations that answer by themselves, from server-snippet and app-root.
+	Answers []Answer
+	// TCPBlocks are those that hold for a host whose TLS is passed through.
+	TCPBlocks []route.Block
+}
+
+// Wishes are the rules that decide what an Ingress claims, and so do not depend on a place.
+type Wishes struct {
+	Canary  *Canary
+	Aliases []string
+	// UseRegex is set by use-regex, and Rewrites is the rewrite-target.
+	UseRegex bool
+	Rewrites string
+	// ForHost is set if a rule holds for the other Ingresses of its hosts too.
+	ForHost          bool
+	WWW, Passthrough bool
+}
+
+// AsksRegexps reports whether a path of the Ingress turns all those of its host into regular expressions.
+func (w Wishes) AsksRegexps(p Path) bool {
+	return w.UseRegex || w.Rewrites != "" && w.Rewrites != p.Text
+}
+
+// Answer is a location that needs no upstream.
+type Answer struct {
+	Path   Path
+	Blocks []route.Block
+}
+
+// Reach is how pods are spoken to.
+type Reach struct {
+	// Protocol is "http", "https", "grpc" or "grpcs", or [AutoHTTP].
+	Protocol   string
+	ViaService bool
+	TLS        route.UpstreamTLS
+	// Backend has no upstreams.
+	Backend *route.Backend
+}
+
+// AutoHTTP is the protocol that follows the client's: "https" for a secure request, and else "http".
+const AutoHTTP = "auto_http"
+
+type reader struct {
+	options
+	scope
+
+	annotations map[string]string
+	settings    *Settings
+	objects     Objects
+	rules       Rules
+	// findings is by the annotation's name.
+	findings map[string]Finding
+}
+
+// Read translates the annotations of an Ingress for one of its locations.
+func Read(annotations map[string]string, at Place, settings *Settings, objects Objects) *Rules {
+	r := &reader{
+		options: defaultOptions(), scope: scope{place: &at, captures: at.Captures},
+		annotations: annotations, settings: settings, objects: objects, findings: map[string]Finding{},
+	}
+	for i := range table {
+		r.readRow(&table[i])
+	}
+	for key := range annotations {
+		if name, ok := strings.CutPrefix(key, Prefix); ok && rowOf(name) == nil {
+			r.findings[name] = judge(key, tuning, ignoredf("%s", cmp.Or(retired[name], "ingress-nginx does not know it either: correct its name, or remove it")))
+		}
+	}
+	r.build()
+	return r.finish()
+}
+
+// value returns that of an annotation, or else of the ConfigMap's key that stands in for it.
+func (r *reader) value(name string) (value string, own bool) {
+	if value := strings.TrimSpace(r.annotations[Prefix+name]); value != "" {
+		return value, true
+	}
+	return r.inherited(name), false
+}
+
+func (r *reader) inherited(name string) string {
+	if value, ok := r.settings.globalAuth[name]; ok && r.globalAuth && strings.TrimSpace(r.annotations[Prefix+"auth-url"]) == "" {
+		return value
+	}
+	return r.settings.defaults[name]
+}
+
+func (r *reader) readRow(row *row) {
+	value, own := r.value(row.name)
+	if _, written := r.annotations[Prefix+row.name]; written {
+		r.findings[row.name] = Finding{Key: Prefix + row.name, Verdict: row.verdict, Note: row.note}
+		if !own {
+			r.findings[row.name] = judge(Prefix+row.name, tuning, needlessf("it is empty"))
+		}
+	}
+	if value == "" {
+		return
+	}
+	err := r.apply(row, value, own)
+	if own && err != nil {
+		r.findings[row.name] = judge(Prefix+row.name, row.stake, err)
+	} else {
+		r.note(row.name, err)
+	}
+	if _, valid := errors.AsType[*remarkError](err); err != nil && !valid && own && r.inherited(row.name) != "" {
+		_ = r.apply(row, r.inherited(row.name), false) // it has been judged with the ConfigMap
+	}
+	if f := r.findings[row.name]; own && row.stake == access && (f.Closes || f.Verdict != NoEffect && r.restricts(row.name, value)) {
+		r.rules.Restricts = append(r.rules.Restricts, f.Key)
+	}
+}
+
+func (r *reader) apply(row *row, value string, own bool) error {
+	if r.canary.on && !row.onCanary {
+		const note = "a canary takes this from its main Ingress"
+		if row.stake == access {
+			return ignoredf(note)
+		}
+		return needlessf(note)
+	}
+	if row.needs != "" {
+		switch parent, _ := r.value(row.needs); {
+		case parent == "" && own:
+			return ignoredf("it has no effect without %s", row.needs)
+		case parent == "" || isFalse(parent):
+			return needlessf("%s is off", row.needs)
+		}
+	}
+	switch {
+	case row.read != nil:
+		if err := row.read(r, value); !errors.Is(err, ErrUnseen) {
+			return err
+		}
+	case row.verdict == Unsupported && isFalse(value):
+		return needlessf("it is off")
+	case row.verdict == Unsupported:
+		return unsupportedf("%s", row.note)
+	}
+	return nil
+}
+
+// restricts reports whether the value of a row on which access depends does keep somebody out.
+func (r *reader) restricts(name, value string) bool {
+	switch name {
+	case "configuration-snippet":
+		return r.snippet.restricts
+	case "server-snippet":
+		return r.rules.Server.restricts
+	case "auth-tls-secret":
+		mode, _ := r.value("auth-tls-verify-client")
+		return mode != "off"
+	}
+	return rowOf(name).needs == "" && !isFalse(value)
+}
+
+// note keeps the graver of an error and what has been found on an annotation. A value from the ConfigMap is only noted if it closes.
+func (r *reader) note(name string, err error) {
+	if err == nil {
+		return
+	}
+	found := judge(Prefix+name, rowOf(name).stake, err)
+	if _, own := r.value(name); !own {
+		if !found.Closes {
+			return
+		}
+		found.Key = name
+	}
+	if before, ok := r.findings[name]; !ok || found.gravity() > before.gravity() {
+		r.findings[name] = found
+	}
+}
+
+func (r *reader) finish() *Rules {
+	rules := &r.rules
+	rules.Faults = append(rules.Faults, r.settings.faults...)
+	for _, name := range slices.Sorted(maps.Keys(r.findings)) {
+		f := r.findings[name]
+		own := strings.HasPrefix(f.Key, Prefix)
+		if own {
+			rules.Findings = append(rules.Findings, f)
+		}
+		switch {
+		case !f.Closes:
+			continue
+		case own:
+			rules.Faults = append(rules.Faults, fmt.Sprintf("the annotation %s cannot be followed: %s", f.Key, f.Note))
+		default:
+			rules.Faults = append(rules.Faults, fmt.Sprintf("the default for %s in the controller's ConfigMap cannot be followed: %s", f.Key, f.Note))
+		}
+		rules.ClosesHost = rules.ClosesHost || rowOf(name).forHost
+	}
+	rules.ForHost = rules.ForHost || rules.ClosesHost
+	return rules
+}
+
+// reference splits the name of an object, which may be of another namespace only if the operator has said so.
+func (r *reader) reference(text string, trusted bool) (namespace, name string, err error) {
+	namespace, name, qualified := strings.Cut(text, "/")
+	if !qualified {
+		namespace, name = r.place.Namespace, text
+	}
+	switch {
+	case !isObjectName(namespace) || !isObjectName(name):
+		return "", "", unsupportedf(`%.80q is not a name such as "NAME" or "NAMESPACE/NAME"`, text)
+	case namespace != r.place.Namespace && !trusted && !r.settings.crossNamespace:
+		return "", "", unsupportedf("%s is in another namespace: copy it into %s", text, r.place.Namespace)
+	}
+	return namespace, name, nil
+}
+
+func (r *reader) secret(text string) (map[string][]byte, error) {
+	namespace, name, err := r.reference(text, false)
+	if err != nil {
+		return nil, err
+	}
+	return r.objects.Secret(namespace, name)
+}
+
+// headersIn returns the templates that a ConfigMap has for headers.
+func (r *reader) headersIn(text string, trusted bool) (map[string]string, error) {
+	namespace, name, err := r.reference(text, trusted)
+	if err != nil {
+		return nil, err
+	}
+	data, err := r.objects.ConfigMap(namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	templates := make(map[string]string, len(data))
+	for _, field := range slices.Sorted(maps.Keys(data)) {
+		if templates[field], err = r.template(strings.TrimSpace(data[field])); err != nil {
+			return nil, fmt.Errorf("%s of the ConfigMap %s/%s: %w", field, namespace, name, err)
+		}
+	}
+	return templates, nil
+}
+
+// Unread says what becomes of an Ingress's annotations for ingress-nginx where they are not translated.
+// It returns those that may restrict access, and counts all.
+func Unread(annotations map[string]string) (restricting []string, count int) {
+	for key := range annotations {
+		if strings.HasPrefix(key, Prefix) {
+			count++
+		}
+	}
+	if count == 0 {
+		return nil, 0
+	}
+	// Sluice would serve a canary as any other Ingress, without the rules of its main one.
+	plain := maps.Clone(annotations)
+	delete(plain, Prefix+"canary")
+	return Read(plain, Place{Host: "example.com", Path: "/"}, &Settings{}, unseen{}).Restricts, count
+}
+
+type unseen struct{}
+
+func (unseen) Secret(_, _ string) (map[string][]byte, error)    { return nil, ErrUnseen }
+func (unseen) ConfigMap(_, _ string) (map[string]string, error) { return nil, ErrUnseen }

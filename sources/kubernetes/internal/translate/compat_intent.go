@@ -1,0 +1,136 @@
+package translate
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/router"
+	"github.com/sluice/sluice/sources/kubernetes/internal/nginx"
+)
+
+// refuseNginxRules keeps an Ingress that was written for ingress-nginx from being served without its access rules.
+func (b *bidder) refuseNginxRules() {
+	const remedy = `set compatibility = "ingress-nginx" in Sluice's kubernetes block`
+	switch restricting, count := nginx.Unread(b.ingress.Annotations); {
+	case len(restricting) > 0:
+		b.skipf("the annotation %s may restrict access, and is not read: %s, or write the rule in %s and remove it", restricting[0], remedy, blocksAnnotation)
+	case count > 0:
+		b.warnf(b.origin, "its annotations that start with %s have no effect: %s, or remove them", nginx.Prefix, remedy)
+	}
+}
+
+// runAsNginx is [bidder.run] for an Ingress of ingress-nginx. Its locations are made
+// with their host, as one Ingress can change what the paths of another mean.
+func (b *bidder) runAsNginx() {
+	b.readAnnotations()
+	b.checkPorts()
+	ruleHosts := b.claimRules()
+	b.claimDefault(ruleHosts)
+	wishes := b.judgeNginxRules()
+	b.addBlocks()
+
+	listed := b.listedTLS()
+	if wishes.Canary == nil {
+		b.claimOtherNames(wishes)
+	}
+	for host, bid := range b.bids {
+		bid.wishes, bid.closed = wishes, b.fault != ""
+		if b.notes.tls == "true" {
+			bid.tls.mode = automatic
+		}
+		for _, name := range slices.Backward(router.NamesFor(host)) {
+			if wish, ok := listed[name]; ok {
+				bid.tls = wish
+			}
+		}
+	}
+}
+
+// judgeNginxRules reads the annotations for one path, which shows all but the few faults that depend on the path.
+func (b *bidder) judgeNginxRules() *nginx.Wishes {
+	at := nginx.Place{Namespace: b.ingress.Namespace, Ingress: b.ingress.Name, Host: route.AnyHost, Path: "/"}
+	for _, host := range slices.Sorted(maps.Keys(b.bids)) { // which puts wildcards first
+		at = placeOf(host, b.bids[host].claims[0])
+	}
+	objects := &nginxObjects{step: b.step}
+	rules := nginx.Read(b.ingress.Annotations, at, b.nginx, objects)
+	for _, fault := range rules.Faults {
+		if rules.Canary == nil {
+			b.skipf("%s", fault)
+			continue
+		}
+		b.fault = fault
+		b.reportf(b.origin, "this canary takes no request, because %s", fault)
+	}
+	for _, f := range rules.Findings {
+		if f.Warns {
+			b.warnf(b.origin, "the annotation %s is not followed as written: %s", f.Key, f.Note)
+		}
+	}
+	if b.options.Explain {
+		b.findings = rules.Findings
+	}
+	b.checkRulesFit(objects.bytes, 1+len(rules.Aliases))
+	return new(rules.Wishes)
+}
+
+func placeOf(host string, c claim) nginx.Place {
+	at := nginx.Place{Namespace: c.ingress.Namespace, Ingress: c.ingress.Name, Host: host, Path: c.written.Text, Default: c.kind != rulePath}
+	if c.backend != nil && c.backend.Service != nil {
+		at.Service, at.Port = c.backend.Service.Name, c.backend.Service.Port.Name
+		if at.Port == "" {
+			at.Port = strconv.Itoa(int(c.backend.Service.Port.Number))
+		}
+	}
+	return at
+}
+
+// nginxClaim returns the claim of a path. Its location's path only serves Sluice's own blocks, until the host is built.
+func nginxClaim(host string, written *networkingv1.HTTPIngressPath) claim {
+	c := claim{kind: rulePath, host: host, backend: &written.Backend, written: nginx.PathOf(*written)}
+	c.location.Path = route.Path{Text: c.written.Text, Literal: true}
+	if _, err := c.location.Path.Parse(); err != nil {
+		c.location.Path.Text = enclosingPrefix(c.written.Text)
+	}
+	// A solver is free of its host's rules, so its path must not stand for more, as a prefix of strings or an expression would.
+	if c.isSolver() && valueOr(written.PathType, "") == networkingv1.PathTypePrefix {
+		c.written = c.written.Verbatim()
+	} else if c.isSolver() {
+		c.written = nginx.Exact(c.written.Text)
+	}
+	return c
+}
+
+// claimOtherNames bids for the aliases and the www twins, which any host of that name outranks.
+func (b *bidder) claimOtherNames(wishes *nginx.Wishes) {
+	var hosts []string
+	for _, rule := range b.ingress.Spec.Rules {
+		if host, err := route.ParseHostName(rule.Host); err == nil && b.bids[host] != nil {
+			hosts = append(hosts, host)
+		}
+	}
+	standIn := func(name, host string) *bid {
+		if _, err := b.parseHost(name); err != nil {
+			b.reportf(b.origin, "another name of host %s is not served, because %v", host, err)
+		} else if b.bids[name] == nil {
+			return b.bidFor(name)
+		}
+		return &bid{}
+	}
+	for _, alias := range wishes.Aliases {
+		if len(hosts) > 0 {
+			bid := standIn(alias, hosts[0])
+			bid.aliasOf, bid.borrowers = hosts[0], len(wishes.Aliases)
+		}
+	}
+	for _, host := range hosts {
+		if wishes.WWW && !strings.HasPrefix(host, "*") {
+			standIn(nginx.Twin(host), host).twinOf = host
+		}
+	}
+}
