@@ -23,8 +23,6 @@ type row struct {
 	forHost bool
 	// These say that it is read on a canary, and on an Ingress whose TLS is passed through.
 	onCanary, onPassthrough bool
-	// unlisted is set for a name that ingress-nginx reads, but does not have in its table of annotations.
-	unlisted bool
 }
 
 func rowOf(name string) *row { return rowsByName()[name] }
@@ -91,7 +89,7 @@ var table = []row{
 	{name: "ssl-redirect", verdict: Same, read: func(r *reader, v string) error { return boolean(&r.sslRedirect, v) }},
 	{name: "force-ssl-redirect", verdict: Same, read: func(r *reader, v string) error { return boolean(&r.forceSSL, v) }},
 	{name: "preserve-trailing-slash", verdict: Same, read: func(r *reader, v string) error { return boolean(&r.keepSlash, v) }},
-	{name: "use-port-in-redirects", verdict: NoEffect, note: "A redirect to HTTPS names the server's public_https_port, unless that is 443", unlisted: true},
+	{name: "use-port-in-redirects", verdict: NoEffect, note: "A redirect to HTTPS names the server's public_https_port, unless that is 443"},
 	{name: "ssl-passthrough", verdict: Differs, note: "Needs no flag. The source ranges are enforced, and plain HTTP is always redirected", onPassthrough: true,
 		read: func(r *reader, v string) error { return boolean(&r.rules.Passthrough, v) }},
 	{name: "ssl-ciphers", verdict: Unsupported, note: ownCiphers},
@@ -99,7 +97,7 @@ var table = []row{
 
 	{name: "whitelist-source-range", verdict: Same, stake: access, onPassthrough: true,
 		read: func(r *reader, v string) error { return networks(&r.allowed, v) }},
-	{name: "allowlist-source-range", verdict: Same, note: "Replaces whitelist-source-range", stake: access, onPassthrough: true, unlisted: true,
+	{name: "allowlist-source-range", verdict: Same, note: "Replaces whitelist-source-range", stake: access, onPassthrough: true,
 		read: func(r *reader, v string) error { return networks(&r.allowed, v) }},
 	{name: "denylist-source-range", verdict: Same, stake: access, onPassthrough: true,
 		read: func(r *reader, v string) error { return networks(&r.denied, v) }},
@@ -146,14 +144,14 @@ var table = []row{
 	{name: "limit-rps", verdict: Same, note: "IPv6 clients are counted by their /64",
 		read: func(r *reader, v string) error { return number(&r.limits.perSecond, v, 0, maxCount) }},
 	{name: "limit-rpm", verdict: Same, read: func(r *reader, v string) error { return number(&r.limits.perMinute, v, 0, maxCount) }},
-	{name: "limit-burst-multiplier", verdict: Same, unlisted: true, read: func(r *reader, v string) error { return number(&r.limits.burst, v, 1, 999) }},
+	{name: "limit-burst-multiplier", verdict: Same, read: func(r *reader, v string) error { return number(&r.limits.burst, v, 1, 999) }},
 	{name: "limit-connections", verdict: Same, read: func(r *reader, v string) error { return number(&r.limits.connections, v, 0, maxCount) }},
-	{name: "limit-whitelist", verdict: Same, unlisted: true, read: func(r *reader, v string) error { return networks(&r.limits.exempt, v) }},
-	{name: "limit-allowlist", verdict: Same, note: "Replaces limit-whitelist", unlisted: true,
+	{name: "limit-whitelist", verdict: Same, read: func(r *reader, v string) error { return networks(&r.limits.exempt, v) }},
+	{name: "limit-allowlist", verdict: Same, note: "Replaces limit-whitelist",
 		read: func(r *reader, v string) error { return networks(&r.limits.exempt, v) }},
-	{name: "limit-rate", verdict: Same, note: "Needs proxy-buffering", unlisted: true,
+	{name: "limit-rate", verdict: Same, note: "Needs proxy-buffering",
 		read: func(r *reader, v string) error { return number(&r.limits.rate, v, 0, 1<<30) }},
-	{name: "limit-rate-after", verdict: Same, needs: "limit-rate", unlisted: true,
+	{name: "limit-rate-after", verdict: Same, needs: "limit-rate",
 		read: func(r *reader, v string) error { return number(&r.limits.after, v, 0, 1<<30) }},
 
 	{name: "enable-cors", verdict: Same, read: func(r *reader, v string) error { return boolean(&r.enableCORS, v) }},
@@ -213,13 +211,13 @@ var table = []row{
 	}},
 	{name: "upstream-hash-by", verdict: Differs, note: "A key keeps its pod, but not the one that nginx chose", onCanary: true,
 		read: func(r *reader, v string) (err error) { r.hashBy, err = r.hashKeys(v); return err }},
-	{name: "upstream-hash-by-subset", verdict: Unsupported, note: noSubsets, onCanary: true, unlisted: true},
-	{name: "upstream-hash-by-subset-size", verdict: Unsupported, note: noSubsets, onCanary: true, unlisted: true},
+	{name: "upstream-hash-by-subset", verdict: Unsupported, note: noSubsets, onCanary: true},
+	{name: "upstream-hash-by-subset-size", verdict: Unsupported, note: noSubsets, onCanary: true},
 	{name: "service-upstream", verdict: Same, onPassthrough: true, read: func(r *reader, v string) error { return boolean(&r.viaService, v) }},
 	{name: "upstream-vhost", verdict: Same, stake: routing, read: func(r *reader, v string) error { return r.readTemplate(&r.vhost, v) }},
 	{name: "backend-protocol", verdict: Same, note: "All but FCGI", stake: routing, read: (*reader).readProtocol},
-	{name: "fastcgi-index", verdict: Unsupported, note: "FastCGI is not supported", unlisted: true},
-	{name: "fastcgi-params-configmap", verdict: Unsupported, note: "FastCGI is not supported", unlisted: true},
+	{name: "fastcgi-index", verdict: Unsupported, note: "FastCGI is not supported"},
+	{name: "fastcgi-params-configmap", verdict: Unsupported, note: "FastCGI is not supported"},
 
 	{name: "proxy-ssl-secret", verdict: Same, stake: routing, read: (*reader).readUpstreamSecret},
 	{name: "proxy-ssl-verify", verdict: Same, note: "Against proxy-ssl-name, or else SERVICE.NAMESPACE.svc", needs: "proxy-ssl-secret", stake: routing,
@@ -275,7 +273,7 @@ var table = []row{
 
 	{name: "default-backend", verdict: Same, read: (*reader).readFallback},
 	{name: "custom-http-errors", verdict: Same, read: (*reader).readErrorStatuses},
-	{name: "disable-proxy-intercept-errors", verdict: Differs, note: "Sluice's own errors keep their pages too", unlisted: true,
+	{name: "disable-proxy-intercept-errors", verdict: Differs, note: "Sluice's own errors keep their pages too",
 		read: func(r *reader, v string) error {
 			var disable bool
 			err := boolean(&disable, v)
@@ -293,7 +291,7 @@ var table = []row{
 	{name: "enable-access-log", verdict: Same, note: "Where Sluice's access log is on", read: func(r *reader, v string) error { return boolean(&r.accessLog, v) }},
 	{name: "enable-rewrite-log", verdict: NoEffect, note: "sluice explain shows what happens to a URL"},
 	{name: "enable-opentelemetry", verdict: Unsupported, note: noTracing},
-	{name: "opentelemetry-operation-name", verdict: Unsupported, note: noTracing, unlisted: true},
+	{name: "opentelemetry-operation-name", verdict: Unsupported, note: noTracing},
 	{name: "opentelemetry-trust-incoming-span", verdict: Unsupported, note: noTracing},
 
 	{name: "enable-modsecurity", verdict: Unsupported, note: noFirewall, stake: access},
