@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -117,10 +118,16 @@ func newEvent(verdict translate.Verdict) *corev1.Event {
 			APIVersion: networkingv1.SchemeGroupVersion.String(), Kind: "Ingress",
 			Namespace: ingress.Namespace, Name: ingress.Name, UID: ingress.UID,
 		},
-		Type: corev1.EventTypeWarning, Reason: reason, Message: summary(verdict.Problems),
+		Type: corev1.EventTypeWarning, Reason: reason, Message: summary(faultsFirst(verdict)),
 		Source: corev1.EventSource{Component: "sluice"}, ReportingController: translate.ControllerName,
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
+}
+
+// faultsFirst keeps warnings from crowding out the reason why a route is closed.
+func faultsFirst(verdict translate.Verdict) []string {
+	warnings := slices.DeleteFunc(slices.Clone(verdict.Problems), func(problem string) bool { return slices.Contains(verdict.Faults, problem) })
+	return slices.Concat(verdict.Faults, warnings)
 }
 
 // summary has as many problems as fit. One that is too long by itself loses its middle, as the remedy comes last.
