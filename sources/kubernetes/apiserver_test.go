@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// hangUp, as a status, closes the connection without an answer.
-const hangUp = -1
+// As a status, hangUp closes the connection without an answer, and stall delays the answer until it is lifted.
+const hangUp, stall = -1, -2
 
 // apiServer speaks just enough of the API for reflectors: watches that start with the existing objects.
 type apiServer struct {
@@ -27,7 +27,8 @@ type apiServer struct {
 
 	mu       sync.Mutex
 	events   []event        // the index plus one is the resource version
-	refusals map[string]int // status by resource
+	refusals map[string]int // status by resource, or by "RESOURCE/NAME" for watches by name
+	byName   map[string]int // open watches
 	changed  chan struct{}
 }
 
@@ -44,6 +45,7 @@ type object struct {
 	AddressType string            `json:"addressType,omitempty"`
 	Ports       json.RawMessage   `json:"ports,omitempty"`
 	Endpoints   json.RawMessage   `json:"endpoints,omitempty"`
+	Data        json.RawMessage   `json:"data,omitempty"`
 }
 
 func kinds() map[string]metav1.TypeMeta {
@@ -52,12 +54,13 @@ func kinds() map[string]metav1.TypeMeta {
 		"ingressclasses": {APIVersion: "networking.k8s.io/v1", Kind: "IngressClass"},
 		"services":       {APIVersion: "v1", Kind: "Service"},
 		"secrets":        {APIVersion: "v1", Kind: "Secret"},
+		"configmaps":     {APIVersion: "v1", Kind: "ConfigMap"},
 		"endpointslices": {APIVersion: "discovery.k8s.io/v1", Kind: "EndpointSlice"},
 	}
 }
 
 func newAPIServer(t *testing.T) *apiServer {
-	s := &apiServer{refusals: map[string]int{}, changed: make(chan struct{})}
+	s := &apiServer{refusals: map[string]int{}, byName: map[string]int{}, changed: make(chan struct{})}
 	s.Server = httptest.NewServer(s)
 	t.Cleanup(s.Close)
 	return s
@@ -105,10 +108,36 @@ func (s *apiServer) look(resource string) (events []event, refusal int, changed 
 	return s.events, s.refusals[resource], s.changed
 }
 
+// countWatches returns how many are open for "RESOURCE/NAME", after a change by delta.
+func (s *apiServer) countWatches(name string, delta int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byName[name] += delta
+	return s.byName[name]
+}
+
 func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	scope, resource := path.Split(r.URL.Path)
 	_, namespace, _ := strings.Cut(path.Clean(scope), "/namespaces/")
+	kind := kinds()[resource]
+	name, isByName := strings.CutPrefix(r.FormValue("fieldSelector"), "metadata.name=")
+	if isByName {
+		resource += "/" + name
+		s.countWatches(resource, 1)
+		defer s.countWatches(resource, -1)
+	}
+	selects := func(o object) bool {
+		// No Secret here has the type or the label of a standing watch.
+		return o.TypeMeta == kind && (namespace == "" || namespace == o.Metadata.Namespace) && (o.Metadata.Name == name || !isByName && resource != "secrets")
+	}
 	events, refusal, changed := s.look(resource)
+	for ; refusal == stall; events, refusal, changed = s.look(resource) {
+		select {
+		case <-changed:
+		case <-r.Context().Done():
+			return
+		}
+	}
 	switch {
 	case refusal == hangUp:
 		panic(http.ErrAbortHandler)
@@ -124,7 +153,7 @@ func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 
 	w.Header().Set("Content-Type", "application/json")
-	out, kind := json.NewEncoder(w), kinds()[resource]
+	out := json.NewEncoder(w)
 	initial := r.FormValue("sendInitialEvents") == "true"
 	sent, _ := strconv.Atoi(r.FormValue("resourceVersion"))
 	if initial {
@@ -132,7 +161,7 @@ func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	for ; refusal == 0; events, refusal, changed = s.look(resource) {
 		for _, e := range events[sent:] {
-			if e.Object.TypeMeta == kind && (namespace == "" || namespace == e.Object.Metadata.Namespace) {
+			if selects(e.Object) {
 				_ = out.Encode(e) // a client that left ends the request's context
 			}
 		}

@@ -41,6 +41,7 @@ type held struct {
 	translate.Result
 
 	overdue <-chan time.Time // nil once it has fired
+	logged  string
 }
 
 func (f *follower) run(ctx context.Context) {
@@ -73,9 +74,7 @@ func (f *follower) run(ctx context.Context) {
 		case <-f.objects.Changed():
 		case <-f.named.watches.Changed():
 		case <-overdue:
-			if f.held.overdue = nil; !f.published && f.named.isUnanswered() {
-				f.logWait("has not shown every Secret and ConfigMap that routes name")
-			}
+			f.held.overdue = nil
 		case <-f.reporter.Changed():
 		case <-storeChanged:
 			f.reservations.read(f.translator)
@@ -123,11 +122,18 @@ func (f *follower) release(result translate.Result) (_ translate.Result, ok bool
 	case f.held != nil:
 		merge(&f.held.Result, result)
 	case awaits:
-		f.held = &held{result, time.After(holdAtMost)}
+		f.held = &held{Result: result, overdue: time.After(holdAtMost)}
 	default:
 		return result, true
 	}
-	if awaits && (f.held.overdue != nil || !f.published && f.named.isUnanswered()) {
+	if awaits && f.held.overdue != nil {
+		return translate.Result{}, false
+	}
+	if reason := f.named.reasonToWait(); reason != "" && !f.published {
+		if reason != f.held.logged {
+			f.logWait(reason)
+		}
+		f.held.logged = reason
 		return translate.Result{}, false
 	}
 	result, f.held = f.held.Result, nil

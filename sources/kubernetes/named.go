@@ -161,7 +161,7 @@ func (n *named) takeUpdates() (changed bool) {
 		if n.failures[name] = reading.Failure; reading.Failure == "" {
 			delete(n.failures, name)
 		}
-		if reading.Read || reading.Forbidden {
+		if reading.Read || reading.Forbidden && !n.isEssential(name) {
 			delete(n.awaited, name)
 		}
 		if reading.Read {
@@ -179,14 +179,21 @@ func (n *named) apply(name translate.Named, object kubeclient.Object) (changed b
 	return changed
 }
 
-// isUnanswered reports whether an awaited object has neither been read nor failed.
-func (n *named) isUnanswered() bool {
+// isEssential reports whether every route is closed without the object.
+func (n *named) isEssential(name translate.Named) bool {
+	return name.Kind == translate.ConfigMapKind && name.Namespace+"/"+name.Name == n.settings.NginxConfigMap
+}
+
+// reasonToWait says why the first state cannot be served yet, or nothing. It completes a sentence that starts with the API server.
+func (n *named) reasonToWait() (reason string) {
 	for name := range n.awaited {
 		if n.failures[name] == "" {
-			return true
+			reason = "has not shown every Secret and ConfigMap that routes name"
+		} else if n.isEssential(name) {
+			return n.failures[name]
 		}
 	}
-	return false
+	return reason
 }
 
 // report adds the problems if they have changed. It leaves out the failures that are known already.

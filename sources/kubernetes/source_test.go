@@ -63,6 +63,7 @@ func startWithStore(t *testing.T, cfg config.Kubernetes, shared store.Store, cop
 	source, err := kubernetes.New(kubernetes.Options{Kubernetes: cfg, Store: r.store, CopyPath: copyPath, Log: slog.New(slog.NewTextHandler(r.lines, nil))})
 	require.NoError(t, err)
 	source.SetPatience(wait)
+	source.SetNamedLimits(3, 2)
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
