@@ -117,17 +117,16 @@ func (f *surveyFlags) run(cmd *cobra.Command, args []string, cfg *config.Config,
 }
 
 func printSurvey(out io.Writer, survey kubernetes.Survey) error {
-	t := newTable(out)
 	for _, message := range survey.Invalid {
-		fmt.Fprintf(t, "INVALID: %s\n\n", safeLine(message))
+		fmt.Fprintf(out, "INVALID: %s\n\n", safeLine(message))
 	}
 	for _, o := range survey.ConfigMaps {
-		printSurveyed(t, "configmap", o)
+		printSurveyed(out, "configmap", o)
 	}
 	for _, o := range survey.Ingresses {
-		printSurveyed(t, "ingress", o)
+		printSurveyed(out, "ingress", o)
 	}
-	total := survey.Total
+	t, total := newTable(out), survey.Total
 	t.field("Cluster", survey.Server)
 	t.field("Ingresses", fmt.Sprintf("%d: %d served, %d partly served, %d closed", total.Ingresses, total.Served, total.PartlyServed, total.Closed))
 	t.field("Annotations", fmt.Sprintf("%d: %d same, %d differ, %d have no effect, %d unsupported", total.Annotations, total.Same, total.Differs, total.NoEffect, total.Unsupported))
@@ -137,7 +136,7 @@ func printSurvey(out io.Writer, survey kubernetes.Survey) error {
 	return t.Flush()
 }
 
-func printSurveyed(t table, kind string, o kubernetes.Surveyed) {
+func printSurveyed(out io.Writer, kind string, o kubernetes.Surveyed) {
 	outcome, about := string(o.Outcome), "class "+o.Class
 	if o.Outcome != kubernetes.Served {
 		outcome = strings.ToUpper(outcome)
@@ -147,21 +146,25 @@ func printSurveyed(t table, kind string, o kubernetes.Surveyed) {
 	if o.Place != "" {
 		about += ", " + o.Place
 	}
-	fmt.Fprintln(t, safeLine(fmt.Sprintf("%s/%s/%s: %s (%s)", kind, o.Namespace, o.Name, outcome, about)))
+	fmt.Fprintln(out, safeLine(fmt.Sprintf("%s/%s/%s: %s (%s)", kind, o.Namespace, o.Name, outcome, about)))
+	var width int
 	for _, f := range o.Findings {
-		cells := []string{"  " + f.Key, f.Verdict, f.Note}
+		width = max(width, len(safeLine(f.Key)))
+	}
+	for _, f := range o.Findings {
+		note := f.Note
 		if f.Closes {
-			cells[1] += ", CLOSES"
+			note = "CLOSES: " + note
 		}
-		t.row(cells...)
+		fmt.Fprintln(out, strings.TrimRight(fmt.Sprintf("  %-*s   %-11s   %s", width, safeLine(f.Key), f.Verdict, safeLine(note)), " "))
 	}
 	for i, message := range slices.Concat(o.Faults, o.Warnings) {
 		repeats := func(f kubernetes.Finding) bool { return f.Note != "" && strings.Contains(message, f.Note) }
 		if i < len(o.Faults) && !slices.ContainsFunc(o.Findings, func(f kubernetes.Finding) bool { return f.Closes && repeats(f) }) {
-			fmt.Fprintln(t, "  fault:", safeLine(message))
+			fmt.Fprintln(out, "  fault:", safeLine(message))
 		} else if !slices.ContainsFunc(o.Findings, repeats) {
-			fmt.Fprintln(t, "  warning:", safeLine(message))
+			fmt.Fprintln(out, "  warning:", safeLine(message))
 		}
 	}
-	fmt.Fprintln(t)
+	fmt.Fprintln(out)
 }

@@ -36,7 +36,7 @@ func (in *Inventory) classes(chosen string) (classes []class) {
 	}
 	for _, object := range in.objects {
 		if c, ok := object.(*networkingv1.IngressClass); ok {
-			if c.Name == name || chosen == "" && c.Spec.Controller == nginx.Controller {
+			if c.Name == name || chosen == "" && strings.HasPrefix(c.Spec.Controller, nginx.Controller) {
 				classes = append(classes, class{IngressClass: c})
 			}
 			seen = seen || c.Name == name

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/kubeclient"
+	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/sources/kubernetes/internal/nginx"
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
@@ -138,14 +139,25 @@ func (s *surveyor) judgeClass(c class, options translate.Options) error {
 	if err := s.judgeConfigMap(c, options.NginxTCPServices, nil, result); err != nil {
 		return err
 	}
-	for origin, problems := range result.Problems {
-		for _, problem := range problems {
-			if !strings.HasPrefix(origin, "Ingress ") {
-				s.warnf("%s: %s", origin, problem.Message)
+	s.noteTheRest(result.Problems)
+	return nil
+}
+
+// noteTheRest takes the problems that belong to no surveyed object. Those of a class keep nothing from being served.
+func (s *surveyor) noteTheRest(problems map[string][]route.Problem) {
+	for _, origin := range slices.Sorted(maps.Keys(problems)) {
+		kind, _, _ := strings.Cut(origin, " ")
+		for _, problem := range problems[origin] {
+			message, isWarning := strings.CutPrefix(problem.Message, translate.WarningMark)
+			switch message = origin + ": " + message; {
+			case kind == "Ingress":
+			case isWarning || kind == "IngressClass":
+				s.warnf("%s", message)
+			case !slices.Contains(s.Invalid, message):
+				s.Invalid = append(s.Invalid, message)
 			}
 		}
 	}
-	return nil
 }
 
 func (s *surveyor) translate(c class, options translate.Options) (_ translate.Result, err error) {
