@@ -98,7 +98,6 @@ func TestANamedSecretIsFollowedForAsLongAsItIsNamed(t *testing.T) {
 
 func TestAnObjectThatIsSlowToComeHoldsUpOnlyTheStart(t *testing.T) {
 	t.Run("the start", func(t *testing.T) {
-		t.Parallel()
 		server, cfg := guardedCluster(t)
 		server.refuse("secrets/first", stall)
 		r := start(t, cfg)
@@ -107,7 +106,6 @@ func TestAnObjectThatIsSlowToComeHoldsUpOnlyTheStart(t *testing.T) {
 		assert.True(t, admits(t, r.next(), "alice"))
 	})
 	t.Run("the start, for the settings even if they are refused", func(t *testing.T) {
-		t.Parallel()
 		server, cfg := guardedCluster(t)
 		cfg.NginxConfigMap = "z/settings"
 		server.send(watch.Added, settings())
@@ -118,7 +116,6 @@ func TestAnObjectThatIsSlowToComeHoldsUpOnlyTheStart(t *testing.T) {
 		assert.True(t, admits(t, r.next(), "alice"))
 	})
 	t.Run("an edit", func(t *testing.T) {
-		t.Parallel()
 		server, cfg := guardedCluster(t)
 		r := start(t, cfg)
 		r.next()
