@@ -7,6 +7,7 @@ import (
 )
 
 func TestCompatibilityChangesOnlyTheDefaultClass(t *testing.T) {
+	enter(t, nil)
 	assert.Equal(t, "nginx", mustLoad(t, `kubernetes { compatibility = "ingress-nginx" }`).Kubernetes.IngressClass)
 	assert.Equal(t, "sluice", mustLoad(t, `kubernetes {;compatibility = "ingress-nginx";ingress_class = "sluice";}`).Kubernetes.IngressClass)
 }
