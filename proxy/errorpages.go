@@ -47,11 +47,7 @@ func (e *errorPages) Handle(ex *exchange.Exchange) error {
 func (e *errorPages) ask(r *exchange.Request, ex *exchange.Exchange) {
 	header := &r.Header
 	r.Method, r.Target, r.Path = http.MethodGet, header.KeepString("/"), header.KeepString("/")
-	// These concern the client's own body or resource, and would get a part of the page or none.
-	header.DeleteFunc(func(f exchange.Field) bool {
-		return exchange.HasPrefixFold(f.Name, "Content-") || exchange.HasPrefixFold(f.Name, "If-") ||
-			exchange.EqualFold(f.Name, "Range") || exchange.EqualFold(f.Name, "Trailer")
-	})
+	header.DeleteFunc(func(f exchange.Field) bool { return !shapesPage(f.Name) })
 	set := func(name string, value []byte) {
 		header.DeleteFunc(func(f exchange.Field) bool { return exchange.LooksLike(f.Name, name) })
 		if len(value) > 0 {
@@ -67,6 +63,13 @@ func (e *errorPages) ask(r *exchange.Request, ex *exchange.Exchange) {
 	for _, name := range slices.Sorted(maps.Keys(e.settings.Headers)) {
 		set(name, []byte(e.settings.Headers[name]))
 	}
+}
+
+// shapesPage reports a field that a page may depend on. No guard has seen the
+// request for it, so any other could pass for an identity that a guard vouches for.
+func shapesPage(name []byte) bool {
+	known := [...]string{"Accept", "Accept-Encoding", "Accept-Language", "Host", "User-Agent", forwardedFor, forwardedHost, forwardedProto, realIP}
+	return slices.ContainsFunc(known[:], func(other string) bool { return exchange.EqualFold(name, other) })
 }
 
 func replaceResponse(ex *exchange.Exchange, page *exchange.Response) {

@@ -2,7 +2,9 @@ package blackbox
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -60,6 +62,20 @@ func TestErrorPagesReplaceTheListedStatusesWhoeverMadeThem(t *testing.T) {
 			assert.Equal(t, "own", kept.Body)
 		})
 	}
+}
+
+func TestAnErrorPageLearnsNoIdentityFromARefusedClient(t *testing.T) {
+	t.Parallel()
+	pages := errorPages(harness.Serve(t, wire.HTTP1, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.Host, slices.Sorted(maps.Keys(r.Header)))
+	})).HCL())
+	s := harness.Start(t, harness.Server(believeLoopback), harness.Site("app.test", pages, "request_id {}", `ip_filter { allow = ["192.0.2.1"] }`, harness.Respond("secret")))
+	eachVersion(t, s, func(t *testing.T, client *wire.Client) {
+		reply := client.Get("/", "Accept: text/html", "Accept-Encoding: br", "Accept-Language: de", "User-Agent: test", "User_Agent: test",
+			"Remote-User: root", "Remote_User: root", "X-Forwarded-User: root", "Client-Cert: :AA==:", "Authorization: Bearer a", "Cookie: session=a")
+		assert.Equal(t, "app.test[Accept Accept-Encoding Accept-Language User-Agent X-Code X-Format X-Forwarded-For X-Forwarded-Host "+
+			"X-Forwarded-Proto X-Original-Uri X-Real-Ip X-Request-Id X-Service]", reply.Body)
+	})
 }
 
 func TestALargeErrorPageArrivesWholeWithItsOwnStatus(t *testing.T) {
