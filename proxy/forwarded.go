@@ -19,7 +19,7 @@ const (
 )
 
 // forward finds out who the client is, and tells the upstream. If clientField
-// is not empty, a trusted peer names the client there and nowhere else.
+// is not empty, an address that a trusted peer gives there comes before the usual fields.
 func forward(ex *exchange.Exchange, trusted route.Networks, clientField string) {
 	if trusted.Contains(ex.Peer.Addr.Addr()) {
 		forwardTrusted(ex, trusted, clientField)
@@ -64,15 +64,25 @@ func forwardTrusted(ex *exchange.Exchange, trusted route.Networks, clientField s
 	if proto != nil {
 		ex.Secure = exchange.EqualFold(proto, "https") || exchange.EqualFold(proto, "wss")
 	}
-	named := hops
+	named := make([][]byte, 0, 8)
 	if clientField != "" {
-		named = make([][]byte, 0, 8)
 		for hop := range header.Elements(clientField) {
 			named = append(named, hop)
 		}
 	}
+	// Without an address there, the peer would count as the client, and pass rules that are meant for its network.
+	if !endsWithAddress(named) {
+		named = hops
+	}
 	ex.ClientIP = clientOf(ex.ClientIP, named, trusted)
 	addHop(ex, hops)
+}
+
+func endsWithAddress(hops [][]byte) (ok bool) {
+	if len(hops) > 0 {
+		_, ok = parseNode(hops[len(hops)-1])
+	}
+	return ok
 }
 
 // clientOf reads hops from the right, for as long as each was vouched for by a trusted one.

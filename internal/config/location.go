@@ -43,7 +43,11 @@ func (d decoder) locations(host *route.Host, blocks hcl.Blocks, at hcl.Range, ho
 			d.errorf(s.at, "%v", err)
 		} else if first, taken := claimed[key]; !taken {
 			claimed[key] = location
-			d.checkChain(route.EffectiveBlocks(host.Blocks, location.Blocks), pattern, s.at)
+			running := route.EffectiveBlocks(host.Blocks, location.Blocks)
+			d.checkChain(running, pattern, s.at)
+			if err := route.CheckSteering(running, location.Steer); err != nil {
+				d.errorf(s.at, "%v", err)
+			}
 		} else if clean() {
 			d.errorf(s.at, "location %q matches the same requests as %q at %s: merge the two", location.Path.Text, first.Path.Text, first.Origin)
 		}

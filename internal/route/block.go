@@ -109,6 +109,16 @@ func CheckOrder(blocks []Block) error {
 	return nil
 }
 
+// CheckSteering reports a cache in front of rules that choose a group by more than the URL.
+func CheckSteering(blocks []Block, rules []Steer) error {
+	for _, rule := range rules {
+		if m := rule.Match; m != nil && len(m.Headers)+len(m.Cookies) > 0 && slices.ContainsFunc(blocks, func(b Block) bool { return b.Name == "cache" }) {
+			return fmt.Errorf("steer chooses the group %q by a header or cookie, so cache would give that group's replies to every client: remove cache here, or steer by query", rule.Split)
+		}
+	}
+	return nil
+}
+
 // tellsClientsApart reports whether a block may bring about different replies to requests for one URL, unknown to the upstream.
 func tellsClientsApart(settings BlockSettings) bool {
 	var when *When

@@ -34,6 +34,26 @@ func TestSteeringComesAfterACookieAndBeforeTheWeights(t *testing.T) {
 	})
 }
 
+func TestACacheNeverStandsBeforeSteeringByClient(t *testing.T) {
+	t.Parallel()
+	groups := func(steer string) string {
+		return splitGroup("stable", 1, named(t, "stable")) + splitGroup("canary", 0, steer, named(t, "canary"))
+	}
+	for _, host := range []string{
+		harness.Site("app.test", "cache {}", groups(steerByHeader)),
+		harness.Host("app.test", "cache {}", harness.Location("/", groups(`steer { cookies = { beta = "*" } }`))),
+	} {
+		s := harness.New(t)
+		s.WriteConfig(host)
+		result := s.Exec("check", "-c", harness.ConfigFile)
+		assert.NotZero(t, result.Code)
+		assert.Contains(t, result.Stderr, "cache would give that group's replies to every client")
+	}
+	s := harness.Start(t, harness.Site("app.test", "cache {}", groups(`steer { query = { beta = "*" } }`)))
+	assert.Equal(t, "canary", s.Get("app.test/?beta").Body)
+	assert.Equal(t, "stable", s.Get("app.test/").Body)
+}
+
 func TestLargeWeightsAreSpreadEvenly(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, harness.Site("app.test", splitGroup("a", 749_999, named(t, "a")), splitGroup("b", 250_001, named(t, "b"))))
@@ -100,7 +120,9 @@ func TestOnlyATrustedProxyNamesTheClientInTheChosenHeader(t *testing.T) {
 	const chosen = `client_ip_header = "X-Client"`
 	s := harness.Start(t, site, harness.Server(chosen, `trusted_proxies = ["127.0.0.1"]`))
 	assert.Equal(t, "192.0.2.1 192.0.2.1", s.Get("app.test/", "X-Client: 192.0.2.1", "X-Forwarded-For: 192.0.2.2").Body)
-	assert.Equal(t, "127.0.0.1 ", s.Get("app.test/", "X-Forwarded-For: 192.0.2.2").Body)
+	assert.Equal(t, "192.0.2.2 ", s.Get("app.test/", "X-Forwarded-For: 192.0.2.3, 192.0.2.2").Body)
+	assert.Equal(t, "192.0.2.2 unknown", s.Get("app.test/", "X-Client: unknown", "X-Forwarded-For: 192.0.2.2").Body)
+	assert.Equal(t, "127.0.0.1 ", s.Get("app.test/").Body)
 	s.Reconfigure(site, harness.Server(chosen))
 	assert.Equal(t, "127.0.0.1 ", s.Get("app.test/", "X-Client: 192.0.2.1").Body)
 }
