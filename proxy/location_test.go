@@ -39,6 +39,21 @@ func TestMissingBackendsLeaveRequestsToTheNextInLine(t *testing.T) {
 	assert.Contains(t, metricsText(p), `backend="spare"`)
 }
 
+func TestExplainLetsARequestPassAConditionalAnswer(t *testing.T) {
+	state := withHost(t, fileState(), "app.test", startPod(t, "up"))
+	when := &route.When{Value: "{path}", Matches: "^/old"}
+	respond, redirect := route.NewBlock("respond"), route.NewBlock("redirect")
+	respond.Settings.(*route.Respond).When = when
+	*redirect.Settings.(*route.Redirect) = route.Redirect{To: "/", Status: http.StatusFound, When: when}
+	host := state.Hosts[0]
+	host.Locations[0].Blocks = []route.Block{redirect, respond}
+	host.Locations = append(host.Locations, route.Location{Path: route.Path{Text: "/always"}, Blocks: []route.Block{redirect, route.NewBlock("respond")}})
+	p, address, _ := start(t, state)
+	assert.Regexp(t, "^up", fetch(t, address, "app.test", "/new", nil).body)
+	assert.Contains(t, explained(t, p, "app.test/new"), "forwarded to 1 upstream")
+	assert.Contains(t, explained(t, p, "app.test/always"), "answered by the block respond")
+}
+
 func TestBlocksOfOneNameEachKeepTheirState(t *testing.T) {
 	limit := func(requests int) route.Block {
 		block := route.NewBlock("rate_limit")

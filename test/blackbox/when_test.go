@@ -61,7 +61,7 @@ func TestGroupsOfWhenAreTheBlocksCaptures(t *testing.T) {
 	eachVersion(t, s, func(t *testing.T, client *wire.Client) {
 		for target, want := range map[string]string{
 			"/%70ath//a%20%3F%2F&": "/new/a%20%3F%2F&?v=a%20%3F%2F%26",
-			"/uri/%20a?b":          "/new/%20a%3Fb",
+			"/uri/%20a?b":          "/new/%20a?b",
 			"/uri/abcd%20":         "/new/abcd%252",
 			"/header":              "/new/a/%20%3F%23%25&?v=a/%20%3F%23%25%26",
 			"/own/a%20b":           "/new/a%20b",
@@ -77,6 +77,37 @@ func TestGroupsOfWhenAreTheBlocksCaptures(t *testing.T) {
 	})
 }
 
+func TestAGroupOfTheURIKeepsItsQueryAtTheEndOfARedirect(t *testing.T) {
+	t.Parallel()
+	upstream := targetEcho(t)
+	moved := func(pattern, to string) string {
+		return harness.Location(pattern, harness.Block("redirect", harness.Set("to", to), when("{uri}", `^/\w+/(.*)`)), upstream)
+	}
+	s := harness.Start(t, harness.Host("app.test", moved("/end", "https://new.test/{1}"), moved("/middle", "/{1}/z"), moved("/query", "/{1}?own")))
+	for target, want := range map[string]string{
+		"/end/a%3Fb?c=%26&d=/?e": "https://new.test/a%3Fb?c=%26&d=/?e",
+		"/end/?c=%zz|":           "https://new.test/?c=%zz|",
+		"/end/a?":                "https://new.test/a",
+		"/end/a":                 "https://new.test/a",
+		"/middle/a?b":            "/a%3Fb/z",
+		"/query/a?b":             "/a%3Fb?own",
+	} {
+		assert.Equal(t, want, s.Get("app.test"+target).Fields.Get("Location"), target)
+	}
+}
+
+func TestWhenDecidesWhoseHeadersChange(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, harness.Site("app.test", targetEcho(t), harness.Block("headers",
+		when("{path}", `\.(css|js)$`), `request { set = { X-Location = "{1}" } }`, `response { set = { X-Kind = "{1}" } }`)))
+	eachVersion(t, s, func(t *testing.T, client *wire.Client) {
+		for target, want := range map[string][]string{"/a.css": {"css", "css"}, "/a.html": {"own", ""}} {
+			reply := client.Get(target, "X-Location: own")
+			assert.Equal(t, want, []string{reply.Fields.Get("Got-Location"), reply.Fields.Get("X-Kind")}, target)
+		}
+	})
+}
+
 func TestWhenMistakesAreRefused(t *testing.T) {
 	t.Parallel()
 	assertBlockMistakes(t, "redirect", map[string]string{
@@ -85,6 +116,8 @@ func TestWhenMistakesAreRefused(t *testing.T) {
 	})
 	upstream := `upstream "app:80" {}`
 	for message, location := range map[string]string{
+		"X-A uses {2}":             upstream + "\n" + harness.Block("headers", `request { set = { X-A = "{2}" } }`, when("{path}", "(a)")),
+		"headers runs after cache": upstream + "\ncache {}\n" + harness.Block("headers", "priority = 60", `response { remove = ["X-A"] }`, when("{header:X-A}", "a")),
 		"nothing to answer with":   harness.Block("respond", when("{path}", "a")),
 		"value uses {other}":       upstream + "\n" + harness.Block("respond", when("{other}", "a")),
 		"to uses {id}":             upstream + "\n" + harness.Block("redirect", `to = "/{id}"`, when("{path}", "(a)")),
