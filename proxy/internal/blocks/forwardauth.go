@@ -23,6 +23,7 @@ const maxAuthPage = 256 << 10
 
 var (
 	errAuthPageSize  = errors.New("the reply's body is larger than 256 KiB")
+	errAuthLoop      = errors.New("its url leads back to the location that it guards: give that path a location without forward_auth")
 	errAuthUnknown   = unauthorized("authentication is needed")
 	errAuthForbidden = &exchange.Error{Status: http.StatusForbidden, Type: "http_request_denied", Message: "this request is not admitted"}
 )
@@ -154,6 +155,9 @@ func (b *forwardAuth) consult(ex *exchange.Exchange) (*authAnswer, error) {
 }
 
 func (b *forwardAuth) recallOrAsk(ex, question *exchange.Exchange) (*authAnswer, error) {
+	if b.isOwnQuestion(ex) {
+		return nil, errAuthLoop
+	}
 	ask := func() (*authAnswer, error) {
 		page, err := b.ask(ex.Context(), question)
 		if err != nil {
@@ -167,6 +171,11 @@ func (b *forwardAuth) recallOrAsk(ex, question *exchange.Exchange) (*authAnswer,
 		}
 	}
 	return ask()
+}
+
+// isOwnQuestion reports a request that would be asked about without end. A client that imitates one is only refused.
+func (b *forwardAuth) isOwnQuestion(ex *exchange.Exchange) bool {
+	return bytes.Equal(sentTarget(ex), b.target) && bytes.Equal(ex.Request.Host, b.host) && ex.Request.Header.Get("X-Original-URL") != nil
 }
 
 // read copies from a reply what the block will use.
