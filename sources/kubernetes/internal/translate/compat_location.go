@@ -3,6 +3,7 @@ package translate
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -32,7 +33,7 @@ func (h *nginxHost) addLocations(c placedClaim) {
 		c.ingress = &networkingv1.Ingress{ObjectMeta: stripMeta(c.ingress.ObjectMeta)}
 	}
 	rules := h.readRules(c.claim, c.Pattern.Captures())
-	if err := addRules(&location, rules); err != nil {
+	if err := cmp.Or(addRules(&location, rules), h.checkCanary(c.location.Blocks, canary)); err != nil {
 		h.close(&location, c, err.Error())
 		h.host.Locations = append(h.host.Locations, location)
 		return
@@ -79,6 +80,17 @@ func (h *nginxHost) takeCanary(c claim) *claim {
 	return &offered[0]
 }
 
+// checkCanary refuses a canary, which may be nil, that the main Ingress's own blocks would make unsafe.
+func (h *nginxHost) checkCanary(blocks []route.Block, canary *claim) error {
+	if canary == nil || len(blocks) == 0 {
+		return nil
+	}
+	if _, rules := h.readRules(*canary, nil).Canary.Split("", ""); route.CheckSteering(blocks, rules) != nil {
+		return fmt.Errorf("its cache would give everyone what %s answers by header or cookie: remove the cache block, or let the canary go by weight alone", canary.location.Origin)
+	}
+	return nil
+}
+
 // lead gives a location its backends.
 func (h *nginxHost) lead(location *route.Location, c placedClaim, canary *claim, rules *nginx.Rules, protocol string) {
 	fallback := h.fallback(location, c.claim, rules)
@@ -121,6 +133,10 @@ func (h *nginxHost) lead(location *route.Location, c placedClaim, canary *claim,
 	}
 	if canary != nil {
 		h.addCanary(location, *canary, reach, c.ingress)
+	}
+	if location.Sticky != nil && location.Backend != "" {
+		// The cookie names its group, which so must not change when a canary comes or goes.
+		location.Backend, location.Splits = "", []route.Split{{Name: nginx.MainSplit, Weight: 1, Backend: main}}
 	}
 	if fallback != "" {
 		splits := slices.Clone(location.Backends())
