@@ -20,9 +20,8 @@ import (
 	"github.com/sluice/sluice/test/internal/wire"
 )
 
-// startOAuth2Proxy returns the address of an oauth2-proxy with the flags of the manual.
-func startOAuth2Proxy(t *testing.T, issuer string) (address string, stop func()) {
-	address = harness.ReserveAddress(t)
+// startOAuth2Proxy runs one with the flags of the manual.
+func startOAuth2Proxy(t *testing.T, address, issuer string) (stop func()) {
 	var output bytes.Buffer
 	cmd := exec.Command("oauth2-proxy", "--http-address="+address,
 		"--provider=oidc", "--oidc-issuer-url="+issuer, "--client-id="+login.ClientID, "--client-secret="+login.ClientSecret,
@@ -43,7 +42,7 @@ func startOAuth2Proxy(t *testing.T, issuer string) (address string, stop func())
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
 		return err == nil && conn.Close() == nil
 	})
-	return address, stop
+	return stop
 }
 
 func TestForwardAuthWorksWithOAuth2Proxy(t *testing.T) {
@@ -52,7 +51,8 @@ func TestForwardAuthWorksWithOAuth2Proxy(t *testing.T) {
 		"staff": {Email: "staff@corp.test", Groups: []string{"dev", "ops"}},
 		"guest": {Email: "guest@other.test"},
 	}}.Handler(t, provider))
-	service, stop := startOAuth2Proxy(t, login.Issuer(provider))
+	service := harness.ReserveAddress(t)
+	stop := startOAuth2Proxy(t, service, login.Issuer(provider))
 	app := harness.Serve(t, wire.HTTP1, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.Header["X-Auth-Request-Email"], r.Header["X-Auth-Request-Groups"])
 	}))

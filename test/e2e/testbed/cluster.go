@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,14 +33,14 @@ type Cluster struct {
 	dir       string
 	admin     string // a kubeconfig
 	apiServer *process
-	pods      int
+	pods      *atomic.Int32
 }
 
 // Start runs a cluster until the test ends.
 func Start(t testing.TB) *Cluster {
 	t.Helper()
 	require.NotEmpty(t, os.Getenv(isolatedVariable), "the suite's TestMain must call testbed.Isolate")
-	c := &Cluster{t: t, dir: t.TempDir()}
+	c := &Cluster{t: t, dir: t.TempDir(), pods: new(atomic.Int32)}
 	ca, token := testca.New(t), rand.Text()
 	server := ca.Issue("127.0.0.1", apiClusterIP, NodeAddress)
 	c.write("ca.pem", ca.PEM)
@@ -51,6 +52,13 @@ func Start(t testing.TB) *Cluster {
 	startProcess(t, c.dir, "etcd", "--data-dir=etcd", "--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL)
 	c.StartAPIServer()
 	return c
+}
+
+// In returns the same cluster for a subtest, which its failures then end. Such subtests may run in parallel.
+func (c *Cluster) In(t testing.TB) *Cluster {
+	same := *c
+	same.t = t
+	return &same
 }
 
 // StartAPIServer starts it on the data that etcd holds, and waits until it is ready.

@@ -71,8 +71,8 @@ func StartNode(t testing.TB) *Node {
 
 // In returns the same node for a subtest, which its failures then end.
 func (n *Node) In(t testing.TB) *Node {
-	node, cluster := *n, *n.Cluster
-	node.Cluster, cluster.t = &cluster, t
+	node := *n
+	node.Cluster = n.Cluster.In(t)
 	return &node
 }
 

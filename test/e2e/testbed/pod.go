@@ -15,8 +15,8 @@ const podPort = 8080
 // It speaks HTTP/1.1 and h2c.
 type Pod struct {
 	IP string
-	// Ready is what [EndpointSlice] says of it.
-	Ready bool
+	// Ready and Terminating are what [EndpointSlice] says of it. With both, it still serves.
+	Ready, Terminating bool
 	// Stop closes its listener and its connections.
 	Stop func()
 }
@@ -24,11 +24,20 @@ type Pod struct {
 // StartPod runs a ready pod until it is stopped or the test ends.
 func (c *Cluster) StartPod(handler http.Handler) *Pod {
 	c.t.Helper()
-	c.pods++
-	ip := fmt.Sprintf("10.244.%d.%d", 1+c.pods/250, 1+c.pods%250)
-	endpoint := harness.Endpoint{Protocol: wire.HTTP1, Address: fmt.Sprintf("%s:%d", ip, podPort)}
-	return &Pod{IP: ip, Ready: true, Stop: endpoint.Serve(c.t, handler)}
+	pod := c.NewPod()
+	endpoint := harness.Endpoint{Protocol: wire.HTTP1, Address: pod.Address()}
+	pod.Stop = endpoint.Serve(c.t, handler)
+	return pod
 }
+
+// NewPod returns a ready pod without Stop, at whose address the test runs a program.
+func (c *Cluster) NewPod() *Pod {
+	n := c.pods.Add(1)
+	return &Pod{IP: fmt.Sprintf("10.244.%d.%d", 1+n/250, 1+n%250), Ready: true}
+}
+
+// Address returns where the pod listens.
+func (p *Pod) Address() string { return fmt.Sprintf("%s:%d", p.IP, podPort) }
 
 // Service returns the manifest of a Service whose port 80 is named "http".
 func Service(namespace, name, appProtocol string) string {
@@ -44,7 +53,8 @@ spec:
 func EndpointSlice(namespace, service string, pods ...*Pod) string {
 	var endpoints []string
 	for _, pod := range pods {
-		endpoints = append(endpoints, fmt.Sprintf("{addresses: [%s], conditions: {ready: %[2]t, serving: %[2]t}}", pod.IP, pod.Ready))
+		endpoints = append(endpoints, fmt.Sprintf("{addresses: [%s], conditions: {ready: %t, serving: %t, terminating: %t}}",
+			pod.IP, pod.Ready && !pod.Terminating, pod.Ready, pod.Terminating))
 	}
 	return fmt.Sprintf(`
 apiVersion: discovery.k8s.io/v1

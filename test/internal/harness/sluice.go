@@ -46,6 +46,11 @@ func Start(t testing.TB, config ...string) *Sluice {
 // New makes the folder, for a test that needs files or variables before the start.
 func New(t testing.TB) *Sluice { return &Sluice{Dir: t.TempDir(), t: t} }
 
+// In returns the same running program for a subtest, which the failures of its requests then end.
+func (s *Sluice) In(t testing.TB) *Sluice {
+	return &Sluice{Dir: s.Dir, HTTP: s.HTTP, HTTPS: s.HTTPS, Admin: s.Admin, t: t, log: s.log, access: s.access}
+}
+
 // Start writes the configuration, runs it, and waits until Sluice is ready.
 func (s *Sluice) Start(config ...string) *Sluice {
 	s.t.Helper()
