@@ -139,9 +139,9 @@ func (h *nginxHost) lead(location *route.Location, c placedClaim, canary *claim,
 		location.Backend, location.Splits = "", []route.Split{{Name: nginx.MainSplit, Weight: 1, Backend: main}}
 	}
 	if fallback != "" {
-		splits := slices.Clone(location.Backends())
+		splits := append(slices.Clone(location.Backends()), route.Split{Name: "default", Backend: fallback, Backup: true})
 		splits[0].Name = nginx.MainSplit
-		location.Backend, location.Splits = "", append(splits, route.Split{Name: "default", Backend: fallback, Backup: true})
+		location.Backend, location.Splits = "", splits
 	}
 }
 
