@@ -56,6 +56,24 @@ func (a *accessList) deny(prefix netip.Prefix, spared route.Networks) {
 	}
 }
 
+// then returns the list that the rules of both make, one after the other.
+func (a accessList) then(next accessList) accessList {
+	if !a.used {
+		return next
+	}
+	if a.ended || !next.used {
+		return a
+	}
+	a.denied = slices.Clone(a.denied)
+	for _, network := range next.denied {
+		if a.deny(network.Prefix, a.allowed); len(a.denied) > maxRanges {
+			a.denied = append(a.denied, network) // all of it, as what is left has not been worked out
+		}
+	}
+	a.allowed, a.ended, a.closed = slices.Concat(a.allowed, next.allowed), next.ended, next.closed
+	return a
+}
+
 // filter returns nil if everybody may pass.
 func (a *accessList) filter() *route.IPFilter {
 	switch {

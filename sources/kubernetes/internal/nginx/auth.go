@@ -303,15 +303,18 @@ func (r *reader) filters() (filters []ownedFilter) {
 	if len(r.allowed)+len(r.denied) > 0 {
 		filters = append(filters, ownedFilter{"whitelist-source-range", &route.IPFilter{Allow: r.allowed, Deny: r.denied}, true})
 	}
+	var rules accessList
+	var owner string
 	for _, layer := range r.layers() {
-		if layer.inherited && len(filters) > 0 {
+		if layer.inherited && (len(filters) > 0 || rules.used) {
 			break
 		}
-		if filter := layer.access.filter(); filter != nil {
-			filters = append(filters, ownedFilter{layer.owner, filter, false})
-		} else if layer.access.used {
-			break
+		if rules = rules.then(layer.access); layer.access.used {
+			owner = cmp.Or(owner, layer.owner)
 		}
+	}
+	if filter := rules.filter(); filter != nil {
+		filters = append(filters, ownedFilter{owner, filter, false})
 	}
 	return filters
 }

@@ -140,6 +140,11 @@ func (r *reader) answers() {
 			r.actions(l)
 		}
 	}
+	if stem := strings.TrimRight(r.place.Path, "/"); stem != "" && stem != r.place.Path && !r.place.Regexps && !r.place.Default {
+		// nginx adds the slash that a location ends with, and the relative links of its pages need that.
+		when := &route.When{Value: "{path}", Matches: exactly(stem)}
+		r.share(route.Block{Name: "redirect", Priority: answering, Settings: &route.Redirect{To: "{path}/", Status: http.StatusMovedPermanently, KeepQuery: true, When: when}})
+	}
 	if r.enableCORS && len(r.cors.Origins) > 0 {
 		r.add("enable-cors", "cors", answering, new(r.cors))
 	}

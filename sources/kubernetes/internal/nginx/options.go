@@ -226,6 +226,6 @@ func (r *reader) readLocationSnippet(value string) (err error) {
 
 func (r *reader) readServerSnippet(value string) (err error) {
 	r.rules.ForHost = true
-	r.rules.Server, err = readSnippet(value, inServer, scope{place: &Place{}}, nil)
+	r.rules.Server, err = readSnippet(value, inServer, scope{place: &Place{Host: r.place.Host}}, nil)
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -18,6 +19,8 @@ type Path struct {
 	kind pathKind
 	// verbatim keeps its kind where the host's paths are regular expressions.
 	verbatim bool
+	// overRegexps is set for "^~": where it is the longest prefix, no expression is tried.
+	overRegexps bool
 }
 
 type pathKind uint8
@@ -33,7 +36,7 @@ const (
 func Root() Path { return Path{Text: "/", kind: segmentPrefix} }
 
 // Exact returns a path that matches nothing else, on any host.
-func Exact(text string) Path { return Path{text, exact, true} }
+func Exact(text string) Path { return Path{Text: text, kind: exact, verbatim: true} }
 
 // PathOf reads a path of an Ingress.
 func PathOf(written networkingv1.HTTPIngressPath) Path {
@@ -59,12 +62,28 @@ type Layout struct {
 	Regexps bool
 	// midSegment is set if a prefix may end within a segment, which only an expression can say.
 	midSegment bool
+	prefixes   []Path
 }
 
 // Add takes note of a path. With asksRegexps, its Ingress has use-regex or rewrites it.
 func (l *Layout) Add(p Path, asksRegexps bool) {
 	l.Regexps = l.Regexps || asksRegexps
-	l.midSegment = l.midSegment || p.kind == stringPrefix && !strings.HasSuffix(p.Text, "/")
+	l.midSegment = l.midSegment || p.kind == stringPrefix && (!strings.HasSuffix(p.Text, "/") || p.verbatim && p.Text != "/")
+	if p.kind == stringPrefix || p.kind == segmentPrefix {
+		l.prefixes = append(l.prefixes, p)
+	}
+}
+
+// extends reports whether another prefix of the host lies within p.
+func (l Layout) extends(p Path) bool {
+	return slices.ContainsFunc(l.prefixes, func(other Path) bool {
+		return other != p && (other.verbatim || !l.Regexps) && strings.HasPrefix(other.Text, p.Text)
+	})
+}
+
+// takesStem reports whether a prefix that ends with a slash also gets the path without it, to redirect that.
+func (l Layout) takesStem(p Path) bool {
+	return !p.verbatim && !slices.ContainsFunc(l.prefixes, func(other Path) bool { return other.Text == strings.TrimSuffix(p.Text, "/") })
 }
 
 // Placed is a path as Sluice matches it.
@@ -85,11 +104,13 @@ func (l Layout) Place(p Path, asksRegexps bool) (Placed, error) {
 	stem := regexp.QuoteMeta(strings.TrimRight(p.Text, "/"))
 	switch {
 	case p.kind == expression:
-		return place(route.Path{Text: p.Text}, "", math.MaxInt)
-	case p.Text == "/" && (p.kind != exact || l.Regexps && !p.verbatim):
+		return place(route.Path{Text: p.Text}, "", math.MaxInt-1)
+	case p.overRegexps && !l.extends(p):
+		return place(route.Path{Text: "^" + regexp.QuoteMeta(p.Text)}, p.Text, math.MaxInt)
+	case p.Text == "/" && (!p.overRegexps || !l.Regexps) && (p.kind != exact || l.Regexps && !p.verbatim):
 		return place(route.Path{Text: "/", Literal: true}, p.Text, 0)
 	case l.Regexps && !p.verbatim:
-		placed, err := place(route.Path{Text: "^(?i)" + p.Text}, p.Text, len(p.Text))
+		placed, err := place(route.Path{Text: "^(?i)" + endAsPCRE(p.Text)}, p.Text, len(p.Text))
 		if err != nil && !asksRegexps {
 			return place(route.Path{Text: "^(?i)" + regexp.QuoteMeta(p.Text)}, p.Text, len(p.Text))
 		}
@@ -101,10 +122,10 @@ func (l Layout) Place(p Path, asksRegexps bool) (Placed, error) {
 		return place(route.Path{Text: "^(?i)" + regexp.QuoteMeta(p.Text)}, p.Text, math.MaxInt/2+len(p.Text))
 	case !l.midSegment:
 		return place(route.Path{Text: escapePath(p.Text), Literal: true}, p.Text, len(p.Text))
-	case p.kind == segmentPrefix || strings.HasSuffix(p.Text, "/"):
+	case p.kind == segmentPrefix || strings.HasSuffix(p.Text, "/") && l.takesStem(p):
 		return place(route.Path{Text: "^" + stem + "(?:/|$)"}, p.Text, len(strings.TrimRight(p.Text, "/"))+1)
 	}
-	return place(route.Path{Text: "^" + stem}, p.Text, len(p.Text))
+	return place(route.Path{Text: "^" + regexp.QuoteMeta(p.Text)}, p.Text, len(p.Text))
 }
 
 // Cover returns what stands in for a path that cannot be placed: all that lies under prefix, which ends with a slash.
@@ -132,6 +153,22 @@ func place(path route.Path, text string, rank int) (Placed, error) {
 		return Placed{}, fmt.Errorf("it cannot be matched: %w", err)
 	}
 	return Placed{path, pattern, text, rank}, nil
+}
+
+// endTokens finds the anchors for the end of a text, and what may hold their characters without being one.
+var endTokens = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\$`)
+
+// endAsPCRE lets "$" match before a final line feed, or else "%0A" would take a path past its rule.
+func endAsPCRE(expression string) string {
+	if !strings.ContainsAny(expression, "$Z") {
+		return expression
+	}
+	return endTokens.ReplaceAllStringFunc(expression, func(token string) string {
+		if token == "$" || token == `\Z` {
+			return `\n?$`
+		}
+		return token
+	})
 }
 
 // escapePath keeps the meaning that nginx gives a location: its characters are compared with the decoded path.

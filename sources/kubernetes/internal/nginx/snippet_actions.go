@@ -3,66 +3,13 @@ package nginx
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/internal/route"
 )
-
-func (r *snippetReader) conditional(d directive) error {
-	args := slices.Clone(d.args)
-	first, opens := strings.CutPrefix(args[0], "(")
-	args[0] = first
-	last, closes := strings.CutSuffix(args[len(args)-1], ")")
-	if !opens || !closes {
-		return unsupportedf("its condition must stand in parentheses")
-	}
-	if args[len(args)-1] = last; last == "" {
-		args = args[:len(args)-1]
-	}
-	if len(args) > 0 && args[0] == "" {
-		args = args[1:]
-	}
-	inner := *r
-	var err error
-	if inner.when, err = r.condition(args); err != nil {
-		return err
-	}
-	after, err := r.after(inner.when.Matches)
-	if err != nil {
-		return err
-	}
-	if !inner.when.Unless {
-		inner.scope = after
-	}
-	inner.readAll(d.block)
-	return nil
-}
-
-func (r *snippetReader) condition(args []string) (*route.When, error) {
-	if len(args) != 1 && len(args) != 3 || !strings.HasPrefix(args[0], "$") {
-		return nil, unsupportedf("its condition must be a variable, alone or compared by =, !=, ~, ~*, !~ or !~*")
-	}
-	value, err := r.template(args[0])
-	if err != nil || len(args) == 1 {
-		return &route.When{Value: value, Matches: "^0?$", Unless: true}, err
-	}
-	operator, unless := strings.CutPrefix(args[1], "!")
-	when := &route.When{Value: value, Matches: args[2], Unless: unless}
-	switch operator {
-	case "~":
-	case "~*":
-		when.Matches = "(?i)" + args[2]
-	case "=":
-		if when.Matches = exactly(args[2]); variableSyntax.MatchString(args[2]) {
-			return nil, unsupportedf("it compares two variables, which is not supported")
-		}
-	default:
-		return nil, unsupportedf("the operator %.10s is not supported", args[1])
-	}
-	return when, nil
-}
 
 // answer reads a return.
 func (r *snippetReader) answer(args []string) error {
@@ -74,15 +21,16 @@ func (r *snippetReader) answer(args []string) error {
 		return errArguments
 	}
 	text := strings.Join(args[1:], "")
-	// A redirect keeps somebody out only if it depends on who they are.
-	r.restricts = r.restricts || !isRedirect(status) || r.when != nil && !slices.Contains([]string{"{host}", "{authority}", "{scheme}"}, r.when.Value)
-	if isRedirect(status) {
-		to, err := r.template(text)
-		r.actions = append(r.actions, &route.Redirect{To: to, Status: status, When: r.when})
+	template, err := r.template(text)
+	if err != nil {
 		return err
 	}
-	if variableSyntax.MatchString(text) {
-		return unsupportedf("a body cannot hold variables")
+	if isRedirect(status) {
+		return r.act(&route.Redirect{To: template, Status: status, When: r.when})
+	}
+	text, ok := constant(template)
+	if r.restricts = true; !ok {
+		return unsupportedf("a body cannot hold a part of the request")
 	}
 	const hangUp = 444
 	if status == hangUp {
@@ -91,8 +39,37 @@ func (r *snippetReader) answer(args []string) error {
 	if status == http.StatusNoContent {
 		text = ""
 	}
-	r.actions = append(r.actions, &route.Respond{Status: status, Body: text, ContentType: cmp.Or(r.contentType, "text/html"), When: r.when})
-	return err
+	return cmp.Or(r.act(&route.Respond{Status: status, Body: text, ContentType: cmp.Or(r.contentType, "text/html"), When: r.when}), err)
+}
+
+func (r *snippetReader) act(action route.BlockSettings) error {
+	r.actions = append(r.actions, action)
+	// A redirect keeps somebody out only if it depends on who they are.
+	r.restricts = r.restricts || r.when != nil && !slices.Contains([]string{"{host}", "{authority}", "{scheme}"}, r.when.Value)
+	if len(r.rewrites) > 0 {
+		return &remarkError{Differs, "it also answers the requests that an earlier rewrite has ended with break", warning}
+	}
+	return nil
+}
+
+// limitMethods reads a limit_except. Another method reaches no return or rewrite of the location.
+func (r *snippetReader) limitMethods(d directive) error {
+	if r.level == inServer || r.level == inHTTP {
+		return errUnknownDirective
+	}
+	if len(d.block) != 1 || d.block[0].name != "deny" || !slices.Equal(d.block[0].args, []string{"all"}) {
+		return unsupportedf(`only "deny all" is supported within it`)
+	}
+	var methods []string
+	for _, method := range d.args {
+		if methods = append(methods, exactly(strings.ToUpper(method))); strings.EqualFold(method, http.MethodGet) {
+			methods = append(methods, exactly(http.MethodHead))
+		}
+	}
+	when := &route.When{Value: "{method}", Matches: strings.Join(methods, "|"), Unless: true}
+	refusal := &route.Respond{Status: http.StatusForbidden, ContentType: "text/html", When: when}
+	r.actions, r.restricts = slices.Insert(r.actions, 0, route.BlockSettings(refusal)), true
+	return nil
 }
 
 func notFound() *route.Respond {
@@ -108,42 +85,77 @@ func (r *snippetReader) rewrite(args []string) error {
 		return errArguments
 	}
 	when, variables, target, err := r.rewriteCondition(args[0], args[1])
+	if r.capturesLost = true; err != nil {
+		return err
+	}
+	var remark error
+	flag := strings.Join(args[2:], "")
+	status := map[string]int{"permanent": http.StatusMovedPermanently, "redirect": http.StatusFound}[flag]
+	switch {
+	case status != 0 || isAbsolute(target):
+	case flag == "break" && r.level == inLocation:
+		rewrite, err := variables.rewrite(target)
+		rewrite.When = when
+		r.rewrites = append(r.rewrites, rewrite)
+		return err
+	default:
+		// Only the client's next request passes the rules of the location that the new path lies in.
+		status, r.detours, r.restricts = http.StatusTemporaryRedirect, append(r.detours, target), true
+		remark = &remarkError{Differs, "it answers 307 with the new path, where nginx would look for a location anew", warning}
+	}
+	redirect, err := variables.redirect(target, cmp.Or(status, http.StatusFound))
+	redirect.When = when
+	return cmp.Or(err, r.checkDetours(args[0], remark != nil), r.act(redirect), remark)
+}
+
+// maxDetours bounds the work of comparing each with every rewrite.
+const maxDetours = 32
+
+// checkDetours adds the expression of a rewrite, and makes sure that no client is sent round in circles.
+func (r *snippetReader) checkDetours(expression string, isDetour bool) error {
+	source, err := route.CompileRegexp(expression)
 	if err != nil {
 		return err
 	}
-	flag := strings.Join(args[2:], "")
-	status := map[string]int{"permanent": http.StatusMovedPermanently, "redirect": http.StatusFound}[flag]
-	if status != 0 || isAbsolute(target) {
-		redirect, err := variables.redirect(target, cmp.Or(status, http.StatusFound))
-		redirect.When = when
-		r.actions = append(r.actions, redirect)
-		return err
+	r.sources = append(r.sources, source)
+	if len(r.detours) > maxDetours ||
+		slices.ContainsFunc(r.detours, func(target string) bool { return mayMatch(source, target) }) ||
+		isDetour && slices.ContainsFunc(r.sources, func(other *route.Regexp) bool { return mayMatch(other, r.detours[len(r.detours)-1]) }) {
+		return unsupportedf(`looking for a location anew is not supported where the new path may be rewritten again: end it with "break" in configuration-snippet, or make it a redirect`)
 	}
-	if flag != "break" || r.level != inLocation {
-		return unsupportedf(`it would look for a location anew, which is not supported: end it with "break" in configuration-snippet, or make it a redirect`)
-	}
-	rewrite, err := variables.rewrite(target)
-	rewrite.When = when
-	r.rewrites = append(r.rewrites, rewrite)
-	return err
+	return nil
 }
+
+// mayMatch is false only if no path that a rewrite's target stands for matches.
+func mayMatch(source *route.Regexp, target string) bool {
+	path, _, _ := strings.Cut(target, "?")
+	if start, _, varies := strings.Cut(path, "$"); varies || source.Backtracks() {
+		required := literalStart.FindStringSubmatch(source.String())
+		return required == nil || strings.HasPrefix(start, required[1]) || strings.HasPrefix(required[1], start)
+	}
+	matches, _ := source.Match([]byte(path)) // only backtracking fails
+	return matches
+}
+
+// literalStart finds the text that every match of an expression starts with.
+var literalStart = regexp.MustCompile(`^\^([\w/-]*)(?:[^|?*{][^|]*)?$`)
 
 // rewriteCondition makes one condition of a rewrite's expression and the if around it, which it can if the expression takes any path.
 func (r *snippetReader) rewriteCondition(expression, target string) (_ *route.When, _ scope, newTarget string, _ error) {
 	if r.when == nil {
-		variables, err := scope{place: r.place, own: r.own}.after(expression)
-		return &route.When{Value: "{path}", Matches: expression}, variables, target, err
+		variables, err := r.after(expression)
+		return &route.When{Value: "{path}", Matches: endAsPCRE(expression)}, variables, target, err
 	}
 	switch strings.TrimSuffix(strings.TrimPrefix(expression, "^"), "$") {
 	case "", "/", ".*", "/.*":
 		if !strings.HasSuffix(expression, "$") || strings.Contains(expression, "*") {
-			return r.when, scope{place: r.place, own: r.own}, target, nil
+			return r.when, r.withCaptures(nil), target, nil
 		}
 	case "(.*)", "(/.*)":
-		return r.when, scope{place: r.place, own: r.own}, strings.ReplaceAll(target, "$1", "${uri}"), nil
+		return r.when, r.withCaptures(nil), strings.ReplaceAll(target, "$1", "${uri}"), nil
 	case "/(.*)":
 		if target = strings.ReplaceAll(target, "/$1", "${uri}"); !strings.Contains(target, "$1") {
-			return r.when, scope{place: r.place, own: r.own}, target, nil
+			return r.when, r.withCaptures(nil), target, nil
 		}
 	}
 	return nil, scope{}, "", unsupportedf("within if, its expression must match every path, as ^ and ^(.*)$ do")
@@ -177,7 +189,7 @@ func (s scope) replacement(args []string) (*route.Replacement, error) {
 	from, err := s.template(args[0])
 	if expression, ok := strings.CutPrefix(args[0], "~"); ok {
 		expression, anyCase := strings.CutPrefix(expression, "*")
-		from, s.captures = anywhere(expression, anyCase), nil
+		from = anywhere(expression, anyCase)
 		s, err = s.after(from)
 	}
 	to, toErr := s.template(args[1])

@@ -1,6 +1,7 @@
 package nginx
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -102,10 +103,23 @@ func (r *snippetReader) addHeader(args []string) error {
 	if err != nil {
 		return err
 	}
-	if strings.EqualFold(args[0], "Content-Type") {
-		return r.added.write(r.when, applies, args[0], value, false) // clients take the last of two
+	// Clients take the last of two types.
+	replaces := strings.EqualFold(args[0], "Content-Type") || r.displaces(args[0])
+	return r.added.write(r.when, applies, args[0], value, !replaces)
+}
+
+// displaces reports whether an add_header is the first in its if of a name that is added outside it too.
+// nginx sends only the former, and a browser refuses a reply with two of a CORS header.
+func (r *snippetReader) displaces(name string) bool {
+	if r.when == nil || strings.EqualFold(name, "Set-Cookie") {
+		return false
 	}
-	return r.added.write(r.when, applies, args[0], value, true)
+	for _, edit := range slices.Backward(slices.Concat(cmp.Or(r.place.Server, noSnippet).added, r.added)) {
+		if edit.writes(name) {
+			return edit.when != r.when
+		}
+	}
+	return false
 }
 
 func (r *snippetReader) expires(args []string) error {
@@ -150,6 +164,7 @@ func (r *snippetReader) moreHeaders(args []string, clears bool, edits *headerEdi
 	if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") }) {
 		return unsupportedf("an option follows a header: put it first")
 	}
+	var failed error
 	for _, field := range args {
 		name, text, _ := strings.Cut(field, ":")
 		name, text = strings.TrimSpace(name), strings.TrimSpace(text)
@@ -161,11 +176,9 @@ func (r *snippetReader) moreHeaders(args []string, clears bool, edits *headerEdi
 		default:
 			err = edits.write(r.when, applies, name, value, add)
 		}
-		if err != nil {
-			return err
-		}
+		failed = cmp.Or(failed, err)
 	}
-	return nil
+	return failed
 }
 
 // inputHeaders closes the route if it fails, as does proxyHeader: a pod may trust a header that a client could then forge.
@@ -176,7 +189,8 @@ func (r *snippetReader) inputHeaders(d directive) error {
 	return nil
 }
 
-func (r *snippetReader) proxyHeader(args []string) error {
+func (r *snippetReader) proxyHeader(d directive) error {
+	args := d.args
 	if len(args) != 2 {
 		return errArguments
 	}
@@ -184,7 +198,7 @@ func (r *snippetReader) proxyHeader(args []string) error {
 	switch field := r.authField(args[1]); {
 	case r.level == inServer || r.level == inHTTP:
 		return ignoredf("ingress-nginx's locations do not inherit it: move it to configuration-snippet")
-	case slices.Contains([]string{"upgrade", "connection", "content-length"}, strings.ToLower(name)):
+	case slices.Contains(transportHeaders, strings.ToLower(name)):
 		return needlessf("Sluice sets %s itself", name)
 	case field != "":
 		if r.fromAuth == nil {
@@ -201,8 +215,13 @@ func (r *snippetReader) proxyHeader(args []string) error {
 		r.host = value
 		return nil
 	}
-	return r.proxied.write(nil, nil, name, value, false)
+	key := d.name + " " + strings.ToLower(name)
+	again := r.sent[key] && r.level != inAuth
+	r.sent[key] = true
+	return r.proxied.write(nil, nil, name, value, again)
 }
+
+var transportHeaders = []string{"upgrade", "connection", "proxy-connection", "keep-alive", "te", "expect", "content-length", "transfer-encoding"}
 
 // authField returns the header of the authentication service's reply that a value is, if it is just that.
 func (r *snippetReader) authField(value string) string {

@@ -22,7 +22,7 @@ var requestVariables = map[string]string{
 	"request_method": "{method}", "server_protocol": "{protocol}", "msec": "{time}",
 	"remote_addr": "{client_ip}", "binary_remote_addr": "{client_ip}", "the_real_ip": "{client_ip}",
 	"req_id": "{request_id}", "request_id": "{request_id}",
-	"content_type":              "{header:Content-Type}",
+	"request": "{method} {uri} {protocol}", "content_type": "{header:Content-Type}", "content_length": "{header:Content-Length}",
 	"proxy_add_x_forwarded_for": "{header:X-Forwarded-For}", "full_x_forwarded_for": "{header:X-Forwarded-For}",
 }
 
@@ -38,7 +38,7 @@ var placeVariables = map[string]func(*Place) string{
 
 var (
 	// A capture has one digit, and "$is_args$args" is taken as one variable.
-	variableSyntax = regexp.MustCompile(`\$(?:is_args\$(?:args|query_string)\b|\d|\w+|\{\w+\})`)
+	variableSyntax = regexp.MustCompile(`\$(?:(?:is_args|\{is_args\})\$(?:(?:args|query_string)\b|\{(?:args|query_string)\})|\d|\w+|\{\w+\})`)
 	// placeholderLike matches the text that a template would not take for text.
 	placeholderLike = regexp.MustCompile(`\{[\w*.:-]+\}`)
 )
@@ -51,6 +51,10 @@ type scope struct {
 	place *Place
 	// captures names the groups of the last regular expression that matched.
 	captures []string
+	// capturesLost is set once an expression has run that may or may not have replaced the numbered ones.
+	capturesLost bool
+	// shadowed is set where a block's own groups hide the location's, which a variable may hold.
+	shadowed bool
 	// own holds the templates of the variables that a snippet has set.
 	own map[string]string
 }
@@ -85,8 +89,27 @@ func literal(text string) string {
 	return placeholderLike.ReplaceAllString(text, "{$0}")
 }
 
+// constant returns the text of a template that has no placeholder.
+func constant(template string) (string, bool) {
+	var text strings.Builder
+	for _, part := range route.ParseTemplate(template) {
+		if part.Variable != route.VarText {
+			return "", false
+		}
+		text.WriteString(part.Text)
+	}
+	return text.String(), true
+}
+
+func holds(template string, variables ...route.Variable) bool {
+	return slices.ContainsFunc(route.ParseTemplate(template), func(p route.TemplatePart) bool { return slices.Contains(variables, p.Variable) })
+}
+
 func (s scope) variable(name string) (string, error) {
 	if n, err := strconv.Atoi(name); err == nil {
+		if s.capturesLost {
+			return "", unsupportedf("$%d depends on whether the expression of an if or a rewrite has matched: keep it in a variable with set before that", n)
+		}
 		if n < 1 || n > len(s.captures) {
 			return "", nil // as in nginx
 		}
@@ -97,18 +120,29 @@ func (s scope) variable(name string) (string, error) {
 	}
 	lower := strings.ToLower(name)
 	if template, ok := s.own[lower]; ok {
+		if s.shadowed && holds(template, route.VarCapture) {
+			return "", unsupportedf("$%.60s holds a capture, and cannot stand beside those of another expression", name)
+		}
 		return template, nil
+	}
+	if host := s.place.Host; lower == "server_name" && host != "" && !strings.Contains(host, "*") {
+		return host, nil // also under an alias
 	}
 	if template, ok := requestVariables[lower]; ok {
 		return template, nil
 	}
 	if value, ok := placeVariables[lower]; ok {
+		if s.place.Path == "" {
+			return "", unsupportedf("$%s differs from one location to the next: use it in an annotation other than server-snippet", lower)
+		}
 		return literal(value(s.place)), nil
 	}
 	switch family, rest, _ := strings.Cut(name, "_"); {
-	case strings.HasPrefix(name, "is_args$"):
+	case strings.HasPrefix(name, "is_args") && strings.Contains(name, "$"):
 		return "{args}", nil
 	case rest == "":
+	case family == "http" && rest != "upgrade" && rest != "content_length" && slices.Contains(transportHeaders, strings.ToLower(fieldName(rest))):
+		return "", unsupportedf("$%s concerns the connection, which Sluice manages itself: remove it", name)
 	case family == "http":
 		return "{header:" + fieldName(rest) + "}", nil
 	case family == "cookie":
@@ -121,16 +155,23 @@ func (s scope) variable(name string) (string, error) {
 
 func fieldName(variable string) string { return strings.ReplaceAll(variable, "_", "-") }
 
-// after returns the scope in which the groups of an expression are the captures, if it has any.
+// after returns the scope in which an expression has matched. One without groups empties the captures.
 func (s scope) after(expression string) (scope, error) {
+	captures, err := capturesOf(expression)
+	return s.withCaptures(captures), err
+}
+
+func (s scope) withCaptures(captures []string) scope {
+	s.captures, s.capturesLost, s.shadowed = captures, false, s.shadowed || len(captures) > 0
+	return s
+}
+
+func capturesOf(expression string) ([]string, error) {
 	compiled, err := route.CompileRegexp(expression)
 	if err != nil {
-		return s, unsupportedf("%.80q is not a regular expression that Sluice can run: %v", expression, err)
+		return nil, unsupportedf("%.80q is not a regular expression that Sluice can run: %v", expression, err)
 	}
-	if captures := (route.Pattern{Regexp: compiled}).Captures(); len(captures) > 0 {
-		s.captures = captures
-	}
-	return s, nil
+	return route.Pattern{Regexp: compiled}.Captures(), nil
 }
 
 // hashKeys returns the parts of a request that a value depends on. Its text changes no request's place among the others.

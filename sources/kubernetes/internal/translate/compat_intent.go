@@ -57,6 +57,11 @@ func (b *bidder) judgeNginxRules() *nginx.Wishes {
 	for _, host := range slices.Sorted(maps.Keys(b.bids)) { // which puts wildcards first
 		at = placeOf(host, b.bids[host].claims[0])
 	}
+	if strings.Contains(at.Path, "(") { // its groups are variables
+		if placed, err := (nginx.Layout{Regexps: true}).Place(nginx.Path{Text: at.Path}, true); err == nil {
+			at.Captures = placed.Pattern.Captures()
+		}
+	}
 	objects := &nginxObjects{step: b.step}
 	rules := nginx.Read(b.ingress.Annotations, at, b.nginx, objects)
 	for _, fault := range rules.Faults {
