@@ -212,11 +212,13 @@ func (r *reader) readVerifyClient(value string) error {
 	return nil
 }
 
+const certificateField = "ssl-client-cert"
+
 func (r *reader) readPassCertificate(value string) error {
 	var pass bool
 	err := boolean(&pass, value)
 	if pass {
-		r.clientAuth.Headers.Certificate = "ssl-client-cert"
+		r.clientAuth.Headers.Certificate = certificateField
 	}
 	return err
 }

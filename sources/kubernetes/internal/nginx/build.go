@@ -235,6 +235,10 @@ func (r *reader) requests() {
 		}
 	}
 	r.share(r.settings.requests...)
+	// Beside a verdict of SUCCESS, a pod would take the client's own field for the verified certificate.
+	if asked := r.place.ClientAuth; asked != nil && asked.Headers.Certificate == "" {
+		r.share(headersBlock(forwarding, route.Headers{Request: route.HeaderChanges{Remove: []string{certificateField}}}))
+	}
 	for _, l := range slices.Backward(layers) {
 		for _, edit := range l.proxied {
 			r.add(l.owner, "headers", forwarding, &route.Headers{Request: edit.HeaderChanges})

@@ -17,8 +17,9 @@ type Place struct {
 	Host               string
 	// Certified is set if an Ingress has asked for TLS on the host.
 	Certified bool
-	// Server is the host's server-snippet, or nil.
-	Server *Snippet
+	// Server is the host's server-snippet, and ClientAuth its rule for client certificates. Either may be nil.
+	Server     *Snippet
+	ClientAuth *route.ClientAuth
 	// Path is as the Ingress has it, and Captures are those of its pattern.
 	Path     string
 	Captures []string

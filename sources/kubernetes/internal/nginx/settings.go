@@ -63,6 +63,7 @@ type settingsReader struct {
 	useHSTS, gzip, brotli, requestID bool
 	compress                         route.Compress
 	forwarded, realIP, proxyProtocol bool
+	wholeChain                       bool
 	hidden                           []string
 	added, sent                      map[string]string
 	blocked                          []route.Block
@@ -163,17 +164,13 @@ func (r *settingsReader) build() {
 	if r.requestID {
 		r.first = []route.Block{{Name: "request_id", Priority: identifying, Settings: &route.RequestID{Header: "X-Request-ID", Quiet: true}}}
 	}
-	r.first = append(r.first, headersBlock(identifying, route.Headers{Request: route.HeaderChanges{
-		DropUnderscores: !r.underscores,
-		Remove:          []string{"Proxy"}, // CVE-2016-5385
-		Set:             map[string]string{"X-Forwarded-Port": "{port}", "X-Forwarded-Scheme": "{scheme}", "X-Scheme": "{scheme}"},
-	}}))
+	r.buildForwarding()
 	r.first = append(r.first, r.blocked...)
 	if len(r.hidden)+len(r.added) > 0 {
 		r.replies = []route.Block{headersBlock(replying, route.Headers{Response: route.HeaderChanges{Remove: r.hidden, Set: r.added, SkipEmpty: true}})}
 	}
 	if len(r.sent) > 0 {
-		r.requests = []route.Block{headersBlock(forwarding, route.Headers{Request: route.HeaderChanges{Set: r.sent, SkipEmpty: true}})}
+		r.requests = append(r.requests, headersBlock(forwarding, route.Headers{Request: route.HeaderChanges{Set: r.sent, SkipEmpty: true}}))
 	}
 	if r.brotli {
 		r.compress.Encodings = []route.Encoding{route.Brotli}
@@ -198,6 +195,32 @@ func (r *settingsReader) buildPeers() {
 		r.Peers.TrustedProxies = r.Balancers
 	} else {
 		r.Peers = route.Peers{}
+	}
+}
+
+// buildForwarding adds the headers that tell a pod about its client.
+func (r *settingsReader) buildForwarding() {
+	const port = "X-Forwarded-Port"
+	always := route.HeaderChanges{
+		DropUnderscores: !r.underscores,
+		// The first is CVE-2016-5385. Pods may believe the second, as ingress-nginx never lets a client's through.
+		Remove: []string{"Proxy", "X-Original-Forwarded-For"},
+		Set:    map[string]string{port: "{port}", "X-Forwarded-Scheme": "{scheme}", "X-Scheme": "{scheme}"},
+	}
+	r.first = append(r.first, headersBlock(identifying, route.Headers{Request: always}))
+	if len(r.Peers.TrustedProxies) == 0 {
+		return
+	}
+	if r.forwarded {
+		delete(always.Set, port)
+		r.first = append(r.first, headersBlock(identifying, route.Headers{
+			Request: route.HeaderChanges{Set: map[string]string{port: "{port}"}},
+			When:    &route.When{Value: "{header:" + port + "}", Matches: "^[0-9]+$", Unless: true},
+		}))
+	}
+	// A client can write the start of the chain, and pods behind ingress-nginx take that for its address.
+	if !r.forwarded || !r.wholeChain {
+		r.requests = append(r.requests, headersBlock(forwarding, route.Headers{Request: route.HeaderChanges{Set: map[string]string{"X-Forwarded-For": "{client_ip}"}}}))
 	}
 }
 

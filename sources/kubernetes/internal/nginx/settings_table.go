@@ -38,19 +38,22 @@ var (
 
 // keys has the other keys that have a verdict of their own. The rest are unsupported, and warn.
 var keys = []setting{
-	{names: "use-forwarded-headers", verdict: Same, read: func(r *settingsReader, v string) error { return boolean(&r.forwarded, v) }},
+	{names: "use-forwarded-headers", verdict: Differs, note: "X-Forwarded-Host is passed on, but does not replace Host. No header is believed with use-proxy-protocol",
+		read: func(r *settingsReader, v string) error { return boolean(&r.forwarded, v) }},
 	{names: "enable-real-ip", verdict: Differs, note: "The balancer's other X-Forwarded headers are believed too",
 		read: func(r *settingsReader, v string) error { return boolean(&r.realIP, v) }},
 	{names: "proxy-real-ip-cidr", verdict: Same, note: "Everybody is trusted without it, as in ingress-nginx", stake: access,
 		read: func(r *settingsReader, v string) error { return networks(&r.Balancers, v) }},
-	{names: "forwarded-for-header", verdict: Same, read: func(r *settingsReader, v string) error {
+	{names: "forwarded-for-header", verdict: Differs, note: "Where it has no address, X-Forwarded-For is read", read: func(r *settingsReader, v string) error {
 		if strings.EqualFold(v, "X-Forwarded-For") {
 			return nil
 		}
 		return keep(&r.Peers.ClientIPHeader, v)
 	}},
-	{names: "compute-full-forwarded-for", verdict: Differs, note: "Behind a trusted proxy, X-Forwarded-For always has the whole chain, and X-Real-IP the client"},
-	{names: "use-proxy-protocol", verdict: Differs, note: "A connection without the header is served too, under its own address",
+	{names: "compute-full-forwarded-for", verdict: Same, note: "Needs use-forwarded-headers",
+		read: func(r *settingsReader, v string) error { return boolean(&r.wholeChain, v) }},
+	{names: "use-proxy-protocol", verdict: Differs, note: "A connection without the header is served too, under its own address. " +
+		"One whose TLS ended at the balancer counts as plain HTTP, even if it came to port 443",
 		read: func(r *settingsReader, v string) error { return boolean(&r.proxyProtocol, v) }},
 
 	{names: "hsts", verdict: Same, read: func(r *settingsReader, v string) error { return boolean(&r.useHSTS, v) }},

@@ -271,8 +271,8 @@ var table = []row{
 	{name: "custom-headers", verdict: Same, note: "Needs no global-allowed-response-headers", stake: routing,
 		read: func(r *reader, v string) (err error) { r.customHeaders, err = r.headersIn(v, false); return err }},
 
-	{name: "default-backend", verdict: Same, read: (*reader).readFallback},
-	{name: "custom-http-errors", verdict: Same, read: (*reader).readErrorStatuses},
+	{name: "default-backend", verdict: Same, note: "It gets X-Code and its kin only for custom-http-errors", read: (*reader).readFallback},
+	{name: "custom-http-errors", verdict: Same, note: "The Service gets none of the client's cookies, credentials or own headers", read: (*reader).readErrorStatuses},
 	{name: "disable-proxy-intercept-errors", verdict: Differs, note: "Sluice's own errors keep their pages too",
 		read: func(r *reader, v string) error {
 			var disable bool

@@ -236,6 +236,7 @@ func (h *nginxHost) rootClaim() claim {
 func (h *nginxHost) readRules(c claim, captures []string) *nginx.Rules {
 	at := placeOf(h.name, c)
 	at.Certified, at.Server, at.Regexps, at.Captures = h.certified, h.server, h.layout.Regexps, captures
+	at.ClientAuth = h.host.TLS.ClientAuth
 	return nginx.Read(c.ingress.Annotations, at, h.nginx, &nginxObjects{step: h.step})
 }
 

@@ -85,7 +85,7 @@ func when(condition bool, text string) string {
 // usual has the lines that nearly every location of ingress-nginx has, with the word that stands for each.
 var usual = strings.NewReplacer(
 	`    request_id {Header:"X-Request-ID" Quiet}`+"\n"+
-		`    headers {Request:{Remove:["Proxy"] Set:{X-Forwarded-Port:"{port}" X-Forwarded-Scheme:"{scheme}" X-Scheme:"{scheme}"} DropUnderscores}}`+"\n",
+		`    headers {Request:{Remove:["Proxy" "X-Original-Forwarded-For"] Set:{X-Forwarded-Port:"{port}" X-Forwarded-Scheme:"{scheme}" X-Scheme:"{scheme}"} DropUnderscores}}`+"\n",
 	"    (usual headers)\n",
 	"    timeouts {Connect:5s Response:1m0s Idle:1m0s Tunnel:1m0s}\n    retry {Attempts:3 OnTimeout}\n", "    (usual timeouts)\n",
 )
