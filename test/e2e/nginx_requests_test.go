@@ -161,7 +161,7 @@ func (r *requestRig) addDefaults() {
 }
 
 func (r *requestRig) addPaths() {
-	loose := func(text, service string) string { return path("ImplementationSpecific", text, service) }
+	loose := func(text string) string { return path("ImplementationSpecific", text, "web") }
 
 	r.add("paths", func(c caller) {
 		c.get("/string-and-more").reaches("web")
@@ -170,7 +170,7 @@ func (r *requestRig) addPaths() {
 		for _, target := range []string{"/", "/prefixed", "/exact/more", "/STRING"} {
 			c.get(target).is(404, "X-Pod: default-backend")
 		}
-	}, rule{paths: []string{loose("/string", "web"), path("Prefix", "/prefix", "web"), path("Exact", "/exact", "other")}})
+	}, rule{paths: []string{loose("/string"), path("Prefix", "/prefix", "web"), path("Exact", "/exact", "other")}})
 
 	r.add("regex", func(c caller) {
 		c.get("/ITEMS/42/more").reaches("web").as("GET /ITEMS/42/more")
@@ -180,7 +180,7 @@ func (r *requestRig) addPaths() {
 			c.get(target).is(404, "X-Pod: default-backend")
 		}
 	},
-		rule{notes: keyed{"use-regex": "true"}, paths: []string{loose("/items/[0-9]+", "web"), loose("/api/(?!internal)", "web")}},
+		rule{notes: keyed{"use-regex": "true"}, paths: []string{loose("/items/[0-9]+"), loose("/api/(?!internal)")}},
 		rule{paths: []string{path("Exact", "/exact", "other")}})
 
 	r.add("rewrite", func(c caller) {
@@ -190,9 +190,9 @@ func (r *requestRig) addPaths() {
 		c.get("/whole/a/b?c").reaches("web").as("GET /fixed?c").with("X-Forwarded-Prefix:")
 		c.get("/away/a?b=c").refused(302, "Location: https://elsewhere.test/a?b=c")
 	},
-		rule{notes: keyed{"rewrite-target": "/$2", "x-forwarded-prefix": "/shop"}, paths: []string{loose("/shop(/|$)(.*)", "web")}},
-		rule{notes: keyed{"rewrite-target": "/fixed"}, paths: []string{loose("/whole", "web")}},
-		rule{notes: keyed{"rewrite-target": "https://elsewhere.test/$1"}, paths: []string{loose("/away/(.*)", "web")}})
+		rule{notes: keyed{"rewrite-target": "/$2", "x-forwarded-prefix": "/shop"}, paths: []string{loose("/shop(/|$)(.*)")}},
+		rule{notes: keyed{"rewrite-target": "/fixed"}, paths: []string{loose("/whole")}},
+		rule{notes: keyed{"rewrite-target": "https://elsewhere.test/$1"}, paths: []string{loose("/away/(.*)")}})
 
 	r.add("alias", func(c caller) {
 		c.at("second.alias.test").get("/").reaches("web").with("Host: second.alias.test")

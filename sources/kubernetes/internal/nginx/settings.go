@@ -189,11 +189,12 @@ func headersBlock(priority int, settings route.Headers) route.Block {
 
 func (r *settingsReader) buildPeers() {
 	// With the PROXY protocol, nginx takes the client's address from there and from no header.
-	if r.proxyProtocol {
+	switch {
+	case r.proxyProtocol:
 		r.Peers = route.Peers{ProxyProtocol: r.Balancers}
-	} else if r.forwarded || r.realIP {
+	case r.forwarded || r.realIP:
 		r.Peers.TrustedProxies = r.Balancers
-	} else {
+	default:
 		r.Peers = route.Peers{}
 	}
 }

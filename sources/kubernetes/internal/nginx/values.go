@@ -77,7 +77,7 @@ func duration(target *time.Duration, text string) error {
 		}
 		n, _ := strconv.ParseInt(part[1], 10, 64)
 		unit := timeUnits[part[2]]
-		total = min(total+min(time.Duration(n), century/unit)*unit, century)
+		total = min(total+time.Duration(min(n, int64(century/unit)))*unit, century)
 		if rest = rest[len(part[0]):]; rest == "" {
 			*target = total
 			return nil
