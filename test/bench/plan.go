@@ -127,6 +127,7 @@ func fullPlan() plan {
 			onOneCore("BenchmarkProxy", "./proxy", goTarget{unit: allocsPerOp, bound: bound{atMost, 0}}),
 			replication(),
 			ingresses(traefik.program),
+			annotatedRoutes(),
 			deployments(),
 			tunnels(),
 		},
@@ -168,6 +169,15 @@ func ingresses(traefik program) goBenchmark {
 			{of: large, to: small, unit: cpuPerChange, bound: bound{atMost, 1.5}},
 		},
 	}
+}
+
+// annotatedRoutes has the targets of [ingresses].
+func annotatedRoutes() goBenchmark {
+	b := ingresses(program{})
+	b.name, b.peers = "BenchmarkAnnotatedRoutes", nil
+	b.method = "As BenchmarkIngresses, with `compatibility = \"ingress-nginx\"` and ten annotations on every Ingress: a regular expression with a rewrite, " +
+		"a body size, a timeout, affinity, source ranges, a rate limit, CORS with an origin of its own, and a snippet of its own."
+	return b
 }
 
 func deployments() goBenchmark {

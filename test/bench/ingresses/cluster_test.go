@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -50,6 +51,8 @@ type cluster struct {
 	routed, deployed app
 	// releases counts how often the pods of an application have been replaced.
 	releases map[app]int
+	// forNginx gives every Ingress annotations of ingress-nginx.
+	forNginx bool
 }
 
 func startCluster(b *testing.B) *cluster {
@@ -95,7 +98,7 @@ func (c *cluster) grow(b *testing.B, routed, spares app) {
 			if err := c.route(ctx, a); err != nil {
 				return err
 			}
-			ingress := a.ingress()
+			ingress := a.ingress(c.forNginx)
 			ingress.Status.LoadBalancer.Ingress = []networkingv1.IngressLoadBalancerIngress{{IP: published}}
 			return about(c.api.Networking.Put(), "ingresses", a).SubResource("status").Body(ingress).Do(ctx).Error()
 		})
@@ -112,7 +115,7 @@ func about(request *rest.Request, resource string, a app) *rest.Request {
 }
 
 func (c *cluster) route(ctx context.Context, a app) error {
-	return create(ctx, c.api.Networking, "ingresses", kubectl, a.ingress())
+	return create(ctx, c.api.Networking, "ingresses", kubectl, a.ingress(c.forNginx))
 }
 
 // giveClassTo makes the Ingresses those of a controller, until b ends.
@@ -196,17 +199,35 @@ func (a app) meta() metav1.ObjectMeta {
 // applied adds the copy of the manifest that kubectl apply leaves in an object.
 func applied[T kubeclient.Object](object T) T {
 	manifest, _ := json.Marshal(object) // the API's types always can be
-	object.SetAnnotations(map[string]string{corev1.LastAppliedConfigAnnotation: string(manifest)})
+	annotations := map[string]string{corev1.LastAppliedConfigAnnotation: string(manifest)}
+	maps.Copy(annotations, object.GetAnnotations())
+	object.SetAnnotations(annotations)
 	return object
 }
 
-func (a app) ingress() *networkingv1.Ingress {
-	path := networkingv1.HTTPIngressPath{Path: "/", PathType: new(networkingv1.PathTypePrefix)}
+// nginxAnnotations are ten of the most used. Some values are the application's own, as real ones are.
+func (a app) nginxAnnotations() map[string]string {
+	annotations := map[string]string{}
+	for name, value := range map[string]string{
+		"use-regex": "true", "rewrite-target": "/$1", "proxy-body-size": "8m", "proxy-read-timeout": "120", "affinity": "cookie",
+		"whitelist-source-range": "127.0.0.0/8,10.0.0.0/8", "limit-rps": "5000", "enable-cors": "true", "cors-allow-origin": "https://" + a.host(),
+		"configuration-snippet": fmt.Sprintf("more_set_headers \"X-Application: %s\";\n", a.name()),
+	} {
+		annotations["nginx.ingress.kubernetes.io/"+name] = value
+	}
+	return annotations
+}
+
+func (a app) ingress(forNginx bool) *networkingv1.Ingress {
+	meta, path := a.meta(), networkingv1.HTTPIngressPath{Path: "/", PathType: new(networkingv1.PathTypePrefix)}
+	if forNginx {
+		meta.Annotations, path.Path, path.PathType = a.nginxAnnotations(), "/(.*)", new(networkingv1.PathTypeImplementationSpecific)
+	}
 	path.Backend.Service = &networkingv1.IngressServiceBackend{Name: a.name(), Port: networkingv1.ServiceBackendPort{Name: "http"}}
 	rule := networkingv1.IngressRule{Host: a.host()}
 	rule.HTTP = &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{path}}
 	return applied(&networkingv1.Ingress{
-		TypeMeta: metav1.TypeMeta{APIVersion: "networking.k8s.io/v1", Kind: "Ingress"}, ObjectMeta: a.meta(),
+		TypeMeta: metav1.TypeMeta{APIVersion: "networking.k8s.io/v1", Kind: "Ingress"}, ObjectMeta: meta,
 		Spec: networkingv1.IngressSpec{IngressClassName: new(class), Rules: []networkingv1.IngressRule{rule}},
 	})
 }

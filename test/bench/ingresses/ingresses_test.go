@@ -46,6 +46,18 @@ func BenchmarkIngresses(b *testing.B) {
 	}
 }
 
+// BenchmarkAnnotatedRoutes is [BenchmarkIngresses] with ingress-nginx's annotations on every Ingress.
+func BenchmarkAnnotatedRoutes(b *testing.B) {
+	c := startCluster(b)
+	c.forNginx = true
+	for _, size := range []app{500, 5000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			c.grow(b, size, spares)
+			b.Run("Sluice", func(b *testing.B) { measure(b, c, startSluice(b, c)) })
+		})
+	}
+}
+
 func measure(b *testing.B, c *cluster, p proxy) {
 	last := c.routed - 1
 	ready := await(b, p.started, "the proxy is ready", func() bool { return p.isReady() && p.serves(last, c.pods(last)) })

@@ -38,13 +38,16 @@ type proxy struct {
 
 func startSluice(b *testing.B, c *cluster) proxy {
 	c.giveClassTo(b, "sluice.ingress/controller")
-	s := harness.New(b)
+	s, compatibility := harness.New(b), ""
+	if c.forNginx {
+		compatibility = harness.Set("compatibility", "ingress-nginx")
+	}
 	s.WriteConfig(
 		harness.Block("server", harness.Set("http_address", httpAddress), harness.Set("https_address", "127.0.0.1:0")),
 		harness.Block("admin", harness.Set("listen", adminAddress)),
 		harness.Block("store", harness.Set("url", "kubernetes://bench")),
 		harness.Block("kubernetes", "enabled = true", harness.Set("kubeconfig", c.kubeconfig), harness.Set("ingress_class", class),
-			fmt.Sprintf("publish_address = [%q]", published)),
+			fmt.Sprintf("publish_address = [%q]", published), compatibility),
 	)
 	started := time.Now()
 	s.Launch("run", "-c", harness.ConfigFile)
