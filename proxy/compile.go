@@ -20,17 +20,20 @@ type compiler struct {
 	replaced map[*host]*host
 	// doubtful has the backends that may have gone, or lost their last host, with their source.
 	doubtful map[route.BackendID]route.Source
+	// stateless has the blocks that any location with the very same settings can use.
+	stateless map[sharedBlock]*runningBlock
 }
 
 // compile brings the catalog and the backends in line with a plan, whose change the source's
 // state has taken. Once the tables are live, the caller calls closeUnused on the result.
 func (p *Proxy) compile(next *plan) *compiler {
 	c := &compiler{
-		proxy:    p,
-		stale:    map[string]router.Claims{},
-		touched:  map[hostKey]bool{},
-		replaced: map[*host]*host{},
-		doubtful: map[route.BackendID]route.Source{},
+		stateless: map[sharedBlock]*runningBlock{},
+		proxy:     p,
+		stale:     map[string]router.Claims{},
+		touched:   map[hostKey]bool{},
+		replaced:  map[*host]*host{},
+		doubtful:  map[route.BackendID]route.Source{},
 	}
 	c.awardNames(next.claims)
 

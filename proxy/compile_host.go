@@ -22,13 +22,6 @@ type hostCompiler struct {
 	old *host
 	// fork gives the host new balancers for the backends that have changed with it.
 	fork bool
-	// shared has the blocks without state, which need no copy for each location.
-	shared map[sharedBlock]*runningBlock
-}
-
-type sharedBlock struct {
-	settings route.BlockSettings
-	owner    blockOwner
 }
 
 func (c *compiler) compileHost(key hostKey, spec *route.Host, fork bool) *host {
@@ -39,7 +32,7 @@ func (c *compiler) compileHost(key hostKey, spec *route.Host, fork bool) *host {
 		fallsBack: spec.FallsBack,
 		observer:  c.proxy.observer.Route(observe.Labels{Namespace: spec.Namespace(), Host: spec.Name}),
 	}
-	hc := hostCompiler{c, h, c.proxy.compiled[key], fork, map[sharedBlock]*runningBlock{}}
+	hc := hostCompiler{c, h, c.proxy.compiled[key], fork}
 	if spec.Fault != "" {
 		h.fault = unavailable(errors.New(spec.Fault))
 	}
@@ -55,6 +48,7 @@ func (c *compiler) compileHost(key hostKey, spec *route.Host, fork bool) *host {
 	for i := range spec.Locations {
 		hc.failOn(hc.addLocation(&spec.Locations[i]), spec.Locations[i].Origin)
 	}
+	h.allPlain = len(h.all) > 0 && !h.fallsBack && !slices.ContainsFunc(h.all, func(l *location) bool { return !l.plain })
 	slices.SortFunc(h.balancers, compareUsed)
 	return h
 }
@@ -135,7 +129,7 @@ func (c hostCompiler) pipeline(spec *route.Location, locationKey string, pattern
 	}
 	var sticky *upstream.Sticky
 	if spec.Sticky != nil {
-		sticky = upstream.NewSticky(spec.Sticky, cmp.Or(spec.Sticky.Path, pattern.LiteralPrefix()), c.proxy.currentCookieKey)
+		sticky = upstream.NewSticky(spec.Sticky, cmp.Or(spec.Sticky.Path, pattern.LiteralPrefix()), c.proxy.sealer)
 	}
 	rules, err := compileSteering(spec.Steer)
 	if err != nil {
@@ -167,7 +161,11 @@ func (c hostCompiler) withBlocks(spec *route.Location, locationKey string, handl
 
 // block returns the running block for a place. One with the same owner and equal settings keeps its state.
 func (c hostCompiler) block(key blockKey, place string, settings route.BlockSettings, owner blockOwner) (*runningBlock, error) {
-	if running := c.shared[sharedBlock{settings, owner}]; running != nil {
+	shared := sharedBlock{settings, owner}
+	if _, hasBudget := settings.(*route.BodyLimit); !hasBudget {
+		shared.owner = blockOwner{}
+	}
+	if running := c.stateless[shared]; running != nil {
 		return running, nil
 	}
 	running := c.blocks[key]
@@ -192,19 +190,28 @@ func (c hostCompiler) block(key blockKey, place string, settings route.BlockSett
 		}
 		running = &runningBlock{block, settings, owner}
 	}
+	if isStateless(settings) {
+		c.stateless[shared] = running
+		return running, nil
+	}
 	if c.blocks == nil {
 		c.blocks = map[blockKey]*runningBlock{}
 	}
 	c.blocks[key] = running
-	if isStateless(settings) {
-		c.shared[sharedBlock{settings, owner}] = running
-	}
 	return running, nil
 }
 
+// sharedBlock has an owner only where the block draws on that one's budget.
+type sharedBlock struct {
+	settings route.BlockSettings
+	owner    blockOwner
+}
+
+// isStateless reports whether a block has nothing to hand to its successor, and nothing to close.
 func isStateless(settings route.BlockSettings) bool {
 	switch settings.(type) {
-	case *route.Headers, *route.IPFilter, *route.CORS, *route.Redirect, *route.Respond, *route.Rewrite, *route.RequestID:
+	case *route.Headers, *route.IPFilter, *route.CORS, *route.Redirect, *route.Respond, *route.Rewrite, *route.RequestID,
+		*route.BodyLimit, *route.HTTPSRedirect, *route.RewriteResponse:
 		return true
 	}
 	return false

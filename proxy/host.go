@@ -20,6 +20,8 @@ type host struct {
 	https, fallsBack bool
 	// hasPlain is set if a location is exempt from the redirect to HTTPS.
 	hasPlain bool
+	// allPlain is set if all are, and no other host serves its requests.
+	allPlain bool
 	// observer takes TCP connections, and the requests that reach no location.
 	observer *observe.Route
 	security security
@@ -87,8 +89,8 @@ func (h *host) admit(ex *exchange.Exchange) error {
 
 // servesPlain reports whether the request is for a location that is served without TLS too.
 func (h *host) servesPlain(r *exchange.Request) bool {
-	if !h.hasPlain {
-		return false
+	if !h.hasPlain || h.allPlain {
+		return h.allPlain
 	}
 	captured := len(r.Captures)
 	l := h.locations.Find(r)

@@ -37,6 +37,7 @@ type Proxy struct {
 	fallback *certs.Lazy
 	// cookieKey is the configured secret, if there is one.
 	cookieKey atomic.Pointer[[]byte]
+	sealer    *upstream.Sealer
 	tasks     sync.WaitGroup // of the blocks
 	synced    atomic.Bool    // every source has published
 	leaving   atomic.Bool
@@ -109,6 +110,7 @@ func New(options Options) *Proxy {
 		keyring:   keyring{},
 		fallback:  certs.NewLazy(),
 	}
+	p.sealer = upstream.NewSealer(p.currentCookieKey)
 	p.backends.Services = options.DialService
 	p.observer.Include(options.Collectors...)
 	p.closing, p.close = context.WithCancel(context.Background())

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
+	"weak"
 
 	"github.com/dlclark/regexp2"
 )
@@ -33,8 +35,26 @@ type Regexp struct {
 	machines *sync.Pool
 }
 
-// CompileRegexp parses an expression.
+// programs has a weak.Pointer[Regexp] for the text of each expression that is in use.
+var programs sync.Map
+
+// CompileRegexp parses an expression. Those with the same text share one program, as thousands of hosts may have it.
 func CompileRegexp(text string) (*Regexp, error) {
+	if known, ok := programs.Load(text); ok {
+		if r := known.(weak.Pointer[Regexp]).Value(); r != nil {
+			return r, nil
+		}
+	}
+	r, err := compileRegexp(text)
+	if err == nil {
+		pointer := weak.Make(r)
+		programs.Store(text, pointer)
+		runtime.AddCleanup(r, func(text string) { programs.CompareAndDelete(text, pointer) }, text)
+	}
+	return r, err
+}
+
+func compileRegexp(text string) (*Regexp, error) {
 	if linear, err := regexp.Compile(text); err == nil {
 		return &Regexp{text: text, names: linear.SubexpNames(), linear: linear}, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/http"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -36,7 +37,7 @@ func corsRefusal(message string) *exchange.Error {
 
 type cors struct {
 	*route.CORS
-	exact                                        map[string]bool
+	exact                                        []route.WebOrigin // sorted
 	wildcards                                    []corsWildcard
 	anyOrigin, anyMethod, anyHeader              bool
 	methodList, headerList, exposedList, seconds string
@@ -48,7 +49,6 @@ type corsWildcard struct{ before, after []byte }
 func newCORS(settings *route.CORS, _ Env) (Block, error) {
 	b := &cors{
 		CORS:        settings,
-		exact:       map[string]bool{},
 		anyOrigin:   slices.Contains(settings.Origins, route.CORSAny),
 		anyMethod:   slices.Contains(settings.Methods, route.CORSAny),
 		anyHeader:   slices.Contains(settings.Headers, route.CORSAny),
@@ -61,9 +61,10 @@ func newCORS(settings *route.CORS, _ Env) (Block, error) {
 		if before, after, ok := bytes.Cut([]byte(origin), []byte("*")); ok {
 			b.wildcards = append(b.wildcards, corsWildcard{before, after})
 		} else {
-			b.exact[string(origin)] = true
+			b.exact = append(b.exact, origin)
 		}
 	}
+	slices.Sort(b.exact)
 	return b, settings.Validate()
 }
 
@@ -161,7 +162,8 @@ func (b *cors) allow(response *exchange.Header, origin []byte) {
 }
 
 func (b *cors) lists(origin []byte) bool {
-	return b.exact[string(origin)] || slices.ContainsFunc(b.wildcards, func(w corsWildcard) bool { return w.matches(origin) })
+	i := sort.Search(len(b.exact), func(i int) bool { return string(b.exact[i]) >= string(origin) })
+	return i < len(b.exact) && string(b.exact[i]) == string(origin) || slices.ContainsFunc(b.wildcards, func(w corsWildcard) bool { return w.matches(origin) })
 }
 
 func (w corsWildcard) matches(origin []byte) bool {

@@ -95,7 +95,7 @@ func TestATenantGetsNoConnectionToLoopbackNotEvenTheOperators(t *testing.T) {
 func TestAStickyCookieOfOneHostMeansNothingOnAnother(t *testing.T) {
 	shares := []Share{{Weight: 1, Balancer: newTestRegistry(t).Update("b", weighted(1), false)}}
 	member := shares[0].Balancer.group.Load().choices[0].member
-	sticky := NewSticky(&route.Sticky{Cookie: "s", SameSite: "lax"}, "/", func() []byte { return []byte("key") })
+	sticky := NewSticky(&route.Sticky{Cookie: "s", SameSite: "lax"}, "/", NewSealer(func() []byte { return []byte("key") }))
 	first := request("/")
 	first.Request.Hostname = []byte("a.test")
 	sticky.pin(first, "", member)

@@ -29,24 +29,32 @@ type Sticky struct {
 	// domain has a leading dot, if it is set.
 	domain       []byte
 	alwaysSecure bool
-	secret       func() []byte
-	sealer       atomic.Pointer[sealer]
+	sealer       *Sealer
 }
 
-type sealer struct {
+// Sealer has the cipher of all sticky cookies, and follows a change of their secret.
+type Sealer struct {
+	secret  func() []byte
+	current atomic.Pointer[keyedCipher]
+}
+
+// NewSealer takes a function that returns the current secret.
+func NewSealer(secret func() []byte) *Sealer { return &Sealer{secret: secret} }
+
+type keyedCipher struct {
 	cipher.Block
 	secret []byte
 }
 
 // NewSticky returns the cookie for the paths under path.
-func NewSticky(settings *route.Sticky, path string, secret func() []byte) *Sticky {
+func NewSticky(settings *route.Sticky, path string, sealer *Sealer) *Sticky {
 	sameSite := string(settings.SameSite)
 	s := &Sticky{
 		name:       settings.Cookie,
 		attributes: "; Path=" + path + "; HttpOnly",
 		// Browsers drop such a cookie unless it is marked Secure.
 		alwaysSecure: settings.Secure || sameSite == "none" || strings.HasPrefix(settings.Cookie, "__"),
-		secret:       secret,
+		sealer:       sealer,
 	}
 	if settings.SameSite != route.SameSiteUnset {
 		s.attributes += "; SameSite=" + strings.ToUpper(sameSite[:1]) + sameSite[1:]
@@ -61,14 +69,14 @@ func NewSticky(settings *route.Sticky, path string, secret func() []byte) *Stick
 	return s
 }
 
-func (s *Sticky) cipher() cipher.Block {
-	current, secret := s.sealer.Load(), s.secret()
+func (s *Sealer) cipher() cipher.Block {
+	current, secret := s.current.Load(), s.secret()
 	if current == nil || !bytes.Equal(current.secret, secret) {
 		mac := hmac.New(sha256.New, secret)
 		mac.Write([]byte("sluice sticky cookie"))
 		block, _ := aes.NewCipher(mac.Sum(nil)) // fails only for a key of another length
-		current = &sealer{block, secret}
-		s.sealer.Store(current)
+		current = &keyedCipher{block, secret}
+		s.current.Store(current)
 	}
 	return current.Block
 }
@@ -109,7 +117,7 @@ func (s *Sticky) open(ex *exchange.Exchange, value []byte) (address, group uint6
 	if err != nil || len(block) != aes.BlockSize {
 		return 0, 0, false
 	}
-	s.cipher().Decrypt(block, block)
+	s.sealer.cipher().Decrypt(block, block)
 	return binary.BigEndian.Uint64(block), binary.BigEndian.Uint64(block[8:]), true
 }
 
@@ -126,7 +134,7 @@ func (s *Sticky) groupHash(ex *exchange.Exchange, name string) uint64 {
 func (s *Sticky) pin(ex *exchange.Exchange, group string, m *member) {
 	block := binary.BigEndian.AppendUint64(nil, m.endpoint.hash)
 	block = binary.BigEndian.AppendUint64(block, s.groupHash(ex, group))
-	s.cipher().Encrypt(block, block)
+	s.sealer.cipher().Encrypt(block, block)
 	cookie := s.name + "=" + base64.RawURLEncoding.EncodeToString(block) + s.attributes
 	if ex.Secure || s.alwaysSecure {
 		cookie += "; Secure"

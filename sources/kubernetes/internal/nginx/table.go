@@ -1,6 +1,7 @@
 package nginx
 
 import (
+	"cmp"
 	"strings"
 	"sync"
 
@@ -33,6 +34,18 @@ var rowsByName = sync.OnceValue(func() map[string]*row {
 		rows[table[i].name] = &table[i]
 	}
 	return rows
+})
+
+// SharedKey returns the one copy of an annotation's key that all Ingresses can have, or else the key itself.
+func SharedKey(key string) string { return cmp.Or(sharedKeys()[key], key) }
+
+var sharedKeys = sync.OnceValue(func() map[string]string {
+	keys := make(map[string]string, len(table))
+	for _, row := range table {
+		key := Prefix + row.name
+		keys[key] = key
+	}
+	return keys
 })
 
 const (

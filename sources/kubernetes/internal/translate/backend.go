@@ -43,7 +43,7 @@ func (t *Translator) defaultReach() *reach {
 // builtBackend lasts for as long as a location leads to it.
 type builtBackend struct {
 	target  target
-	users   map[user]struct{}
+	users   smallMap[user, struct{}]
 	backend *route.Backend
 }
 
@@ -52,15 +52,16 @@ type user struct{ host, origin string }
 
 func (t *Translator) use(id route.BackendID, target target, by user) {
 	if t.backends[id] == nil {
-		t.backends[id] = &builtBackend{users: map[user]struct{}{}}
+		t.backends[id] = &builtBackend{}
 	}
-	t.backends[id].target, t.backends[id].users[by] = target, struct{}{}
+	t.backends[id].target = target
+	t.backends[id].users.put(by, struct{}{})
 	t.graph.invalidate(node{backendNode, string(id)})
 }
 
 func (t *Translator) release(id route.BackendID, by user) {
 	if built := t.backends[id]; built != nil {
-		delete(built.users, by)
+		built.users.remove(by)
 		t.graph.invalidate(node{backendNode, string(id)})
 	}
 }
@@ -69,7 +70,7 @@ func (t *Translator) updateBackend(id route.BackendID, result *Result) {
 	s := step{Translator: t, node: node{backendNode, string(id)}}
 	defer s.finish()
 	built := t.backends[id]
-	if len(built.users) == 0 {
+	if built.users.len() == 0 {
 		delete(t.backends, id)
 		result.Backends[id] = nil
 		return
@@ -80,7 +81,7 @@ func (t *Translator) updateBackend(id route.BackendID, result *Result) {
 		built.backend, result.Backends[id] = backend, backend
 	}
 	for _, warning := range builder.firstWarnings() {
-		for by := range built.users {
+		for by := range built.users.all() {
 			s.reportf(by.origin, "%s", warning)
 		}
 	}

@@ -117,8 +117,18 @@ func (h *nginxHost) build() *route.Host {
 	for _, c := range claims {
 		h.addLocations(c)
 	}
+	if last := len(h.host.Locations) - 1; last > 0 && claims[len(claims)-1].kind == leftOver && findsNothing(h.host.Locations[last]) {
+		h.host.Locations = slices.Clone(h.host.Locations[:last]) // the host says so by itself
+	}
 	h.reportCanaries()
 	return h.host
+}
+
+// findsNothing reports whether a location can only refuse a request, or answer 404.
+func findsNothing(l route.Location) bool {
+	return l.Backend == "" && l.ErrorPages == nil && l.Match == nil && !slices.ContainsFunc(l.Blocks, func(b route.Block) bool {
+		return b.Name == "redirect" || b.Name == "respond" && b != nginx.NotFound()
+	})
 }
 
 // readHostRules follows the oldest Ingress in what holds for the whole host, and returns the locations that come of it.

@@ -33,12 +33,13 @@ func (h *nginxHost) addLocations(c placedClaim) {
 		c.ingress = &networkingv1.Ingress{ObjectMeta: stripMeta(c.ingress.ObjectMeta)}
 	}
 	rules := h.readRules(c.claim, c.Pattern.Captures())
+	h.recent.share(rules.Location.Blocks)
 	if err := cmp.Or(addRules(&location, rules), h.checkCanary(c.location.Blocks, canary)); err != nil {
 		h.close(&location, c, err.Error())
 		h.host.Locations = append(h.host.Locations, location)
 		return
 	}
-	if rules.Reach.Protocol == nginx.AutoHTTP && location.Match == nil {
+	if rules.Reach.Protocol == nginx.AutoHTTP && location.Match == nil && c.backend != nil {
 		secure := location
 		secure.Match = &route.Match{Headers: map[string]route.ValuePattern{"X-Forwarded-Proto": "https"}}
 		h.lead(&secure, c, canary, rules, "https")

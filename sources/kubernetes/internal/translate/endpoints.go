@@ -34,7 +34,7 @@ func (b *backendBuilder) podUpstreams() []route.Upstream {
 	var endpoints []endpoint
 	var portless []string
 	b.read(slicesNode, nameOf(b.service))
-	for _, slice := range b.slicesOf[nameOf(b.service)] {
+	for _, slice := range b.slicesOf[nameOf(b.service)].all() {
 		if len(slice.Endpoints) == 0 {
 			continue
 		}

@@ -2,7 +2,6 @@ package translate
 
 import (
 	"iter"
-	"maps"
 	"slices"
 )
 
@@ -60,36 +59,17 @@ func (g *graph) recount(input node) {
 	}
 }
 
-func (g *graph) isRead(input node) bool { return len(g.readers[input]) > 0 }
+func (g *graph) isRead(input node) bool { return g.readers[input].len() > 0 }
 
 func (g *graph) touch(input node) {
-	for step := range g.readers[input] {
+	for step := range g.readers[input].all() {
 		g.invalidate(step)
 	}
 }
 
 func (g *graph) invalidate(step node) { g.invalid.put(step.kind, step.name, struct{}{}) }
 
-func (g *graph) takeInvalid(kind nodeKind) iter.Seq[string] {
+func (g *graph) takeInvalid(kind nodeKind) iter.Seq2[string, struct{}] {
 	defer delete(g.invalid, kind)
-	return maps.Keys(g.invalid[kind])
-}
-
-// index is a map of maps, none of which is empty. Its zero value is ready for use.
-type index[Outer, Inner comparable, V any] map[Outer]map[Inner]V
-
-func (x *index[Outer, Inner, V]) put(outer Outer, inner Inner, value V) {
-	if *x == nil {
-		*x = index[Outer, Inner, V]{}
-	}
-	if (*x)[outer] == nil {
-		(*x)[outer] = map[Inner]V{}
-	}
-	(*x)[outer][inner] = value
-}
-
-func (x *index[Outer, Inner, V]) remove(outer Outer, inner Inner) {
-	if delete((*x)[outer], inner); len((*x)[outer]) == 0 {
-		delete(*x, outer)
-	}
+	return g.invalid[kind].all()
 }

@@ -3,7 +3,6 @@ package translate
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -36,8 +35,12 @@ func (t *Translator) updateHost(name string, result *Result) {
 }
 
 // bidsFor returns the bids for a host, from the oldest.
-func (t *Translator) bidsFor(host string) []*bid {
-	return slices.SortedFunc(maps.Values(t.bids[host]), func(a, b *bid) int { return compareAge(a.ingress, b.ingress) })
+func (t *Translator) bidsFor(host string) (bids []*bid) {
+	for _, b := range t.bids[host].all() {
+		bids = append(bids, b)
+	}
+	slices.SortFunc(bids, func(a, b *bid) int { return compareAge(a.ingress, b.ingress) })
+	return bids
 }
 
 // buildHost gives each location to the strongest claim on it. It returns nil if there are no bids.
@@ -92,7 +95,7 @@ func (s *step) claimsOn(name string, bids []*bid) ([]*bid, []claim) {
 
 // servesAnyHost reports whether a bid's Ingress has a rule without a host, or only a defaultBackend.
 func (t *Translator) servesAnyHost(b *bid) bool {
-	onAny := t.bids[route.AnyHost][nameOf(b.ingress)]
+	onAny := t.bids[route.AnyHost].get(nameOf(b.ingress))
 	return onAny != nil && onAny.claimsHost()
 }
 

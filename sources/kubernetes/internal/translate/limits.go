@@ -38,7 +38,7 @@ func (b *bidder) checkPorts() {
 		}
 	}
 	for _, service := range slices.Sorted(maps.Keys(ports)) {
-		if used := len(ports[service]); used > maxServicePorts {
+		if used := ports[service].len(); used > maxServicePorts {
 			b.skipf("it leads to %d ports of the Service %s, and the limit is %d: split it into several Ingresses", used, service, maxServicePorts)
 		}
 	}

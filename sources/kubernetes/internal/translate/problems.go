@@ -106,7 +106,7 @@ func (l *ledger) takeMarked() map[string]bool {
 
 // messages names each problem once, however many paths ran into it.
 func (l *ledger) messages(origin string) (all []string) {
-	for _, messages := range l.byOrigin[origin] {
+	for _, messages := range l.byOrigin[origin].all() {
 		all = append(all, messages...)
 	}
 	slices.Sort(all)

@@ -21,6 +21,9 @@ func Strip(object runtime.Object) {
 			_, own := ownAnnotation(key)
 			return own || key == ClassAnnotation || strings.HasPrefix(key, nginx.Prefix)
 		})
+		for key, value := range annotations {
+			annotations[nginx.SharedKey(key)] = value // which replaces the key too
+		}
 		uid := o.UID
 		o.ObjectMeta = stripMeta(o.ObjectMeta)
 		o.UID, o.Annotations = uid, annotations

@@ -55,7 +55,8 @@ type Translator struct {
 	backends map[route.BackendID]*builtBackend
 
 	// nginx is nil unless Sluice stands in for ingress-nginx.
-	nginx *nginx.Settings
+	nginx  *nginx.Settings
+	recent recentSettings
 
 	graph  graph
 	ledger ledger
@@ -100,6 +101,7 @@ func New(options Options) *Translator {
 		reserved:  map[string]string{},
 		named:     map[Named]namedObject{},
 		needed:    map[Named]bool{},
+		recent:    recentSettings{},
 		intents:   map[string]intent{},
 		hosts:     map[string]*route.Host{},
 		backends:  map[route.BackendID]*builtBackend{},

@@ -9,6 +9,7 @@ package limiter
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/monotonic"
@@ -40,7 +41,11 @@ type Limiter struct {
 	interval time.Duration
 	// refill is how long an empty bucket takes to fill.
 	refill time.Duration
-	shards [shardCount]shard
+	// A shard is made for its first key, as most limiters of a large cluster see few.
+	shards [shardCount]atomic.Pointer[shard]
+
+	mu     sync.Mutex // for making shards
+	budget Budget     // nil once closed
 }
 
 type shard struct {
@@ -61,11 +66,17 @@ type bucket struct {
 
 // New returns a limiter whose buckets hold burst tokens, and gain one in each interval.
 func New(interval time.Duration, burst int, budget Budget) *Limiter {
-	l := &Limiter{interval: interval, refill: time.Duration(burst) * interval}
-	for i := range l.shards {
-		l.shards[i].budget = budget
+	return &Limiter{interval: interval, refill: time.Duration(burst) * interval, budget: budget}
+}
+
+func (l *Limiter) shardOf(key uint64) *shard {
+	place := &l.shards[key%shardCount]
+	if place.Load() == nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		place.CompareAndSwap(nil, &shard{budget: l.budget})
 	}
-	return l
+	return place.Load()
 }
 
 // Take takes a token and returns zero, or else returns the time until there is
@@ -81,7 +92,7 @@ func (l *Limiter) Take(key uint64, now time.Duration, shares int) (wait time.Dur
 	// slack is how far a bucket may be from full, and still hold a token.
 	slack := max(l.refill-interval, 0)
 
-	s := &l.shards[key%shardCount]
+	s := l.shardOf(key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.now = max(s.now, now)
@@ -99,8 +110,14 @@ func (l *Limiter) Take(key uint64, now time.Duration, shares int) (wait time.Dur
 
 // Close gives the budget back, and stops the timers, which would keep the buckets in memory until all are full.
 func (l *Limiter) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.budget = nil
 	for i := range l.shards {
-		s := &l.shards[i]
+		s := l.shards[i].Load()
+		if s == nil {
+			continue
+		}
 		s.mu.Lock()
 		if s.shrinker != nil {
 			s.shrinker.Stop()

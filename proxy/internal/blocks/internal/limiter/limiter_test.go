@@ -23,14 +23,14 @@ func open(t *testing.T, interval time.Duration, burst int) (*Limiter, *rand.Rand
 
 func (l *Limiter) size() (buckets int) {
 	for i := range l.shards {
-		buckets += len(l.shards[i].sets) * setSize
+		buckets += len(l.shardOf(uint64(i)).sets) * setSize
 	}
 	return buckets
 }
 
 func (l *Limiter) shrink(now time.Duration) {
 	for i := range l.shards {
-		l.shards[i].shrink(now)
+		l.shardOf(uint64(i)).shrink(now)
 	}
 }
 
