@@ -92,11 +92,11 @@ func comparedOrder() []comparedHost {
 func comparedRandomOrder() (hosts []comparedHost) {
 	random := rand.New(rand.NewPCG(1, 2))
 	draw := func(most int, pieces ...string) string {
-		text := "/"
+		var drawn []string
 		for range 1 + random.IntN(most) {
-			text += pieces[random.IntN(len(pieces))]
+			drawn = append(drawn, pieces[random.IntN(len(pieces))])
 		}
-		return text
+		return "/" + strings.Join(drawn, "")
 	}
 	for i := range 12 {
 		ingress, taken := comparedIngress{}, map[string]bool{}

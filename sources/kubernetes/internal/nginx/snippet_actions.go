@@ -42,7 +42,13 @@ func (r *snippetReader) answer(args []string) error {
 	return cmp.Or(r.act(&route.Respond{Status: status, Body: text, ContentType: cmp.Or(r.contentType, "text/html"), When: r.when}), err)
 }
 
+// maxActions bounds the blocks that every request passes, of which one if can make many.
+const maxActions = 2000
+
 func (r *snippetReader) act(action route.BlockSettings) error {
+	if len(r.actions) >= maxActions {
+		return unsupportedf("the snippet comes to more than %d returns and redirects: shorten it", maxActions)
+	}
 	r.actions = append(r.actions, action)
 	// A redirect keeps somebody out only if it depends on who they are.
 	r.restricts = r.restricts || r.when != nil && !slices.Contains([]string{"{host}", "{authority}", "{scheme}"}, r.when.Value)

@@ -64,6 +64,12 @@ func TestSnippetsAreFollowedOrClose(t *testing.T) {
 	}
 }
 
+func TestIfsCannotMultiplyWithoutBound(t *testing.T) {
+	text := "set $a 0;" + strings.Repeat("if ($http_a) { set $a 1; }", maxCases) + strings.Repeat("if ($a) { return 403; }", maxActions/maxCases+1)
+	_, err := readSnippet(text, inLocation, scope{place: &Place{}}, nil)
+	assert.ErrorContains(t, err, "more than 2000 returns")
+}
+
 func TestASnippetThatKeepsSomebodyOutRestricts(t *testing.T) {
 	for text, restricts := range map[string]bool{
 		`if ($cookie_session = "") { rewrite ^ /login redirect; }`: true,

@@ -115,7 +115,7 @@ func (p *parser) word() (string, error) {
 		case c == '\\':
 			i++
 		case quoted && i > 0 && c == quote:
-			if i+1 < len(text) && !strings.Contains(space+";{)", text[i+1:i+2]) {
+			if i+1 < len(text) && strings.IndexByte(space+";{)", text[i+1]) < 0 {
 				return "", errors.New("a space is missing after a quote")
 			}
 			p.advance(i + 1)
