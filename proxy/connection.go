@@ -91,7 +91,9 @@ func (c *connection) readProxyHeader(t *table) bool {
 		limit.Wait = serverFirstWait
 	}
 	c.conn.LimitReads(limit)
+	own := c.peer.Local
 	err := c.conn.ReadProxyHeader(c.peer)
+	c.peer.Offloaded = c.peer.Local != own && c.peer.Local.Port() == 443
 	if err == nil || t.tcp != nil && errors.Is(err, wire.ErrNothingSent) {
 		return true
 	}

@@ -91,6 +91,8 @@ type Peer struct {
 	// IP is Addr's address as text, made once per connection.
 	IP  string
 	TLS *tls.ConnectionState
+	// Offloaded is set if a PROXY header named the port of HTTPS, so that without TLS here, the balancer has ended it.
+	Offloaded bool
 	// ServerName is what the handshake chose its host by: the SNI, or else the address reached.
 	ServerName string
 	// Verdict is where the proxy keeps what it last made of the peer's certificate.
@@ -119,7 +121,7 @@ var exchanges = sync.Pool{New: func() any { return new(Exchange) }}
 func New(client Client, peer *Peer) *Exchange {
 	ex := exchanges.Get().(*Exchange)
 	ex.Client, ex.Peer = client, peer
-	ex.ClientIP, ex.Secure = peer.Addr.Addr(), peer.TLS != nil
+	ex.ClientIP, ex.Secure = peer.Addr.Addr(), peer.TLS != nil || peer.Offloaded
 	ex.Start = time.Now()
 	ex.Timeouts = Timeouts{Idle: unroutedTimeout}
 	ex.Request.Length, ex.Response.Length = NoLength, NoLength

@@ -95,6 +95,15 @@ func TestProxyProtocolNamesTheAddressThatWasReached(t *testing.T) {
 	assert.NoError(t, state.PeerCertificates[0].VerifyHostname("198.51.100.1"))
 }
 
+func TestProxyProtocolToThePortOfHTTPSSparesTheRedirect(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, harness.Server(trustLoopbackHeaders), selfSignedHost("app.test", harness.Respond("served")))
+	for header, want := range map[string]string{proxyV1Header: "served", strings.Replace(proxyV1Header, " 443", " 80", 1): "", "": ""} {
+		first := func(request []byte) [][]byte { return [][]byte{[]byte(header), request} }
+		assert.Equal(t, want, getBehindHeader(t, s, wire.HTTP1, "app.test", first), header)
+	}
+}
+
 func TestProxyProtocolOnATCPPort(t *testing.T) {
 	t.Parallel()
 	origin, address := newTCPOrigin(t, wire.HTTP1), harness.ReserveAddress(t)

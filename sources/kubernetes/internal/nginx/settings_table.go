@@ -52,8 +52,7 @@ var keys = []setting{
 	}},
 	{names: "compute-full-forwarded-for", verdict: Same, note: "Needs use-forwarded-headers",
 		read: func(r *settingsReader, v string) error { return boolean(&r.wholeChain, v) }},
-	{names: "use-proxy-protocol", verdict: Differs, note: "A connection without the header is served too, under its own address. " +
-		"One whose TLS ended at the balancer counts as plain HTTP, even if it came to port 443",
+	{names: "use-proxy-protocol", verdict: Differs, note: "A connection without the header is served too, under its own address",
 		read: func(r *settingsReader, v string) error { return boolean(&r.proxyProtocol, v) }},
 
 	{names: "hsts", verdict: Same, read: func(r *settingsReader, v string) error { return boolean(&r.useHSTS, v) }},
