@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"runtime/debug"
+	"runtime/metrics"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -22,10 +23,32 @@ func followMemoryLimit(ctx context.Context, log *slog.Logger) {
 	}
 }
 
-// collectSooner suits an ingress controller, whose heap is mostly a cluster's objects. By default
-// Go would let garbage grow as large again, on every node. GOGC takes precedence.
-func collectSooner() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+// collectSooner suits an ingress controller, whose heap is mostly a cluster's objects. By default Go would
+// let garbage grow as large again, on every node. It runs until ctx ends, unless GOGC is set.
+func collectSooner(ctx context.Context) {
+	if os.Getenv("GOGC") != "" {
+		return
 	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for current := 0; ; {
+		metrics.Read(live)
+		if percent := garbagePercent(live[0].Value.Uint64()); percent != current {
+			current = percent
+			debug.SetGCPercent(percent)
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// garbagePercent allows 16 MiB of garbage, but from a fifth to half of the live heap.
+// It goes in steps, as each change stops the world.
+func garbagePercent(live uint64) int {
+	const allowance, step = 16 << 20, 5
+	return int(min(max(100*allowance/max(live, 1)/step*step, 20), 50))
 }

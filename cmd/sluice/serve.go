@@ -68,7 +68,7 @@ func serve(ctx context.Context, flags runFlags, cfg *config.Config, out io.Write
 	p.level.Set(cfg.Logging.Level)
 	p.log = newLogger(cfg.Logging.Format, &p.level)
 	if cfg.Kubernetes != nil {
-		collectSooner()
+		p.workers = append(p.workers, collectSooner)
 	}
 	shared, err := p.openStore()
 	if err != nil {

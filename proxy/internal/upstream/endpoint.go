@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"net"
 	"strings"
+	"unique"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -25,7 +26,7 @@ type endpointKey struct {
 	protocol         route.Protocol
 	proxyProtocol    route.ProxyProtocol
 	secure           bool
-	tls              route.UpstreamTLS
+	tls              unique.Handle[route.UpstreamTLS]
 	tenant           bool // keeps a tenant off the connections that no guard has seen
 }
 
@@ -37,7 +38,7 @@ func newEndpointKey(upstream route.Upstream, address string) endpointKey {
 		key.service, key.authority = name, name+":80"
 	}
 	if upstream.TLS != nil {
-		key.secure, key.tls = true, *upstream.TLS
+		key.secure, key.tls = true, unique.Make(*upstream.TLS)
 	}
 	return key
 }
@@ -58,8 +59,9 @@ func newEndpoint(key endpointKey, guard Guard, services ServiceDialer) *endpoint
 	e := &endpoint{endpointKey: key, guard: guard, services: services, hash: xxhash.Sum64String(key.address)}
 	if key.secure {
 		host, _, _ := net.SplitHostPort(key.authority)
-		key.tls.ServerName = cmp.Or(key.tls.ServerName, strings.TrimSuffix(host, "."))
-		if e.tlsConfig, e.tlsErr = certs.ClientConfig(key.tls); e.tlsErr == nil {
+		settings := key.tls.Value()
+		settings.ServerName = cmp.Or(settings.ServerName, strings.TrimSuffix(host, "."))
+		if e.tlsConfig, e.tlsErr = certs.ClientConfig(settings); e.tlsErr == nil {
 			e.tlsConfig.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 		}
 	}
