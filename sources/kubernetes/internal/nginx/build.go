@@ -154,7 +154,7 @@ func (r *reader) answers() {
 		}
 	}
 	switch {
-	case r.place.Default:
+	case r.place.catchesAll():
 	case r.temporal != "":
 		r.add("temporal-redirect", "redirect", answering, &route.Redirect{To: r.temporal, Status: r.temporalCode})
 		if r.permanent != "" {
@@ -255,7 +255,7 @@ func (r *reader) requests() {
 
 // rewrites adds those that come first in nginx last, so that their paths win.
 func (r *reader) rewrites() {
-	if target := r.rules.Rewrites; target != "" && target != r.place.Path && !r.place.Default {
+	if target := r.rules.Rewrites; target != "" && target != r.place.Path && (!r.place.Default || isAbsolute(target) && !r.place.catchesAll()) {
 		r.rewriteTarget(target)
 	}
 	for _, l := range slices.Backward(r.layers()) {

@@ -73,6 +73,10 @@ func (r *reader) passthrough() {
 			r.note(name, unsupportedf("it cannot be enforced on TLS that is passed through: remove it, or ssl-passthrough"))
 		}
 	}
+	// Without its flag for passing TLS through, ingress-nginx did enforce this.
+	if url, own := r.value("auth-url"); url != "" && !own {
+		r.note("auth-url", unsupportedf(`it cannot be enforced on TLS that is passed through: remove ssl-passthrough, or set enable-global-auth: "false"`))
+	}
 	for _, block := range r.rules.Location.Blocks {
 		if block.Name == "ip_filter" {
 			r.rules.TCPBlocks = append(r.rules.TCPBlocks, block)

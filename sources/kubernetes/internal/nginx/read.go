@@ -26,9 +26,11 @@ type Place struct {
 	// Regexps is set if the host's paths are regular expressions.
 	Regexps       bool
 	Service, Port string
-	// Default is set where no rule has the path, so that redirects and rewrites are not meant for it.
+	// Default is set where no rule has the path, so that rewrites are not meant for it, nor redirects on host "*".
 	Default bool
 }
+
+func (p *Place) catchesAll() bool { return p.Default && p.Host == route.AnyHost }
 
 // Objects finds what annotations name. An error gives the reason and the remedy, or is [ErrUnseen].
 type Objects interface {
@@ -134,10 +136,18 @@ func Read(annotations map[string]string, at Place, settings *Settings, objects O
 
 // value returns that of an annotation, or else of the ConfigMap's key that stands in for it.
 func (r *reader) value(name string) (value string, own bool) {
-	if value := strings.TrimSpace(r.annotations[Prefix+name]); value != "" {
+	if value := strings.TrimSpace(r.annotations[Prefix+name]); value != "" && !r.isOverruled(name) {
 		return value, true
 	}
 	return r.inherited(name), false
+}
+
+// isOverruled reports an option of auth-url on an Ingress that has none. It must not change the operator's authentication.
+func (r *reader) isOverruled(name string) bool {
+	if r.settings.globalAuth["auth-url"] == "" || strings.TrimSpace(r.annotations[Prefix+"auth-url"]) != "" {
+		return false
+	}
+	return name == "auth-proxy-set-headers" || name != "auth-url" && slices.Contains(globalAuthKeys, name)
 }
 
 func (r *reader) inherited(name string) string {
@@ -151,7 +161,9 @@ func (r *reader) readRow(row *row) {
 	value, own := r.value(row.name)
 	if _, written := r.annotations[Prefix+row.name]; written {
 		r.findings[row.name] = Finding{Key: Prefix + row.name, Verdict: row.verdict, Note: row.note}
-		if !own {
+		if r.isOverruled(row.name) {
+			r.findings[row.name] = judge(Prefix+row.name, tuning, ignoredf("it has no effect without auth-url"))
+		} else if !own {
 			r.findings[row.name] = judge(Prefix+row.name, tuning, needlessf("it is empty"))
 		}
 	}
@@ -309,9 +321,17 @@ func Unread(annotations map[string]string) (restricting []string, count int) {
 		return nil, 0
 	}
 	// Sluice would serve a canary as any other Ingress, without the rules of its main one.
-	plain := maps.Clone(annotations)
-	delete(plain, Prefix+"canary")
-	return Read(plain, Place{Host: "example.com", Path: "/"}, &Settings{}, unseen{}).Restricts, count
+	if canary := strings.TrimSpace(annotations[Prefix+"canary"]); canary != "" && !isFalse(canary) {
+		return []string{Prefix + "canary"}, count
+	}
+	return Read(annotations, Place{Host: "example.com", Path: "/"}, &Settings{}, unseen{}).Restricts, count
+}
+
+// HasOtherPrefix reports an access rule that only an ingress-nginx with --annotations-prefix would follow.
+func HasOtherPrefix(key string) bool {
+	_, name, _ := strings.Cut(key, "/")
+	row := rowOf(name)
+	return row != nil && row.stake == access && row.needs == "" && !strings.HasPrefix(key, Prefix)
 }
 
 type unseen struct{}

@@ -60,7 +60,7 @@ const (
 
 // table has every annotation of ingress-nginx, in the order in which they are read.
 var table = []row{
-	{name: "canary", verdict: Same, note: "Takes some requests of the Ingress that has the same host and path", onCanary: true,
+	{name: "canary", verdict: Same, note: "Takes some requests of the Ingress that has the same host and path", stake: routing, onCanary: true,
 		read: func(r *reader, v string) error { return boolean(&r.canary.on, v) }},
 	{name: "canary-by-header", verdict: Same, needs: "canary", stake: routing, onCanary: true, read: (*reader).readCanaryHeader},
 	{name: "canary-by-header-value", verdict: Same, needs: "canary-by-header", stake: routing, onCanary: true,
@@ -115,7 +115,12 @@ var table = []row{
 	{name: "denylist-source-range", verdict: Same, stake: access, onPassthrough: true,
 		read: func(r *reader, v string) error { return networks(&r.denied, v) }},
 	{name: "satisfy", verdict: Same, note: `With "any", an allowed address needs no credentials. A denied one stays out`,
-		read: func(r *reader, v string) error { return choice(&r.satisfy, v, "all", "any") }},
+		read: func(r *reader, v string) error {
+			if v != "all" && v != "any" { // ingress-nginx takes no other spelling, and so lets nobody pass for it
+				return ignoredf(`%.40q is neither "all" nor "any"; every rule must be met`, v)
+			}
+			return keep(&r.satisfy, v)
+		}},
 
 	{name: "auth-type", verdict: Same, note: `Only "basic"`, stake: access, read: (*reader).readAuthType},
 	{name: "auth-secret-type", verdict: Same, needs: "auth-type", stake: access, read: func(r *reader, v string) error {
@@ -186,7 +191,7 @@ var table = []row{
 		}
 		return choice(new(string), v, "persistent", "balanced")
 	}},
-	{name: "affinity-canary-behavior", verdict: Same, note: `Always "sticky"`, onCanary: true, read: func(_ *reader, v string) error {
+	{name: "affinity-canary-behavior", verdict: Differs, note: `Always "sticky", but a session may leave the side whose weight is 0`, onCanary: true, read: func(_ *reader, v string) error {
 		if v == "legacy" {
 			return unsupportedf("a session stays with the canary, or away from it")
 		}
@@ -285,7 +290,7 @@ var table = []row{
 		read: func(r *reader, v string) (err error) { r.customHeaders, err = r.headersIn(v, false); return err }},
 
 	{name: "default-backend", verdict: Same, note: "It gets X-Code and its kin only for custom-http-errors", read: (*reader).readFallback},
-	{name: "custom-http-errors", verdict: Same, note: "The Service gets none of the client's cookies, credentials or own headers", read: (*reader).readErrorStatuses},
+	{name: "custom-http-errors", verdict: Differs, note: "The Service gets none of the client's cookies, credentials or own headers", read: (*reader).readErrorStatuses},
 	{name: "disable-proxy-intercept-errors", verdict: Differs, note: "Sluice's own errors keep their pages too",
 		read: func(r *reader, v string) error {
 			var disable bool

@@ -84,6 +84,8 @@ func TestEachValueGetsItsVerdict(t *testing.T) {
 		{[]string{"whitelist-source-range", "10.0.0.0/8,office"}, Unsupported, closes},
 		{[]string{"whitelist-source-range", ","}, Unsupported, closes},
 		{[]string{"whitelist-source-range", "10.0.0.0/8", "canary", "true"}, NoEffect, warns},
+		{[]string{"canary", "yes"}, Unsupported, closes},
+		{[]string{"satisfy", "Any"}, NoEffect, warns},
 		{[]string{"auth-type", "basic"}, Unsupported, closes},
 		{[]string{"auth-secret", "bank/users", "auth-type", "basic"}, Unsupported, closes},
 		{[]string{"auth-url", "auth.example.com"}, Unsupported, closes},
@@ -133,4 +135,27 @@ func TestTheConfigMapClosesWhatInheritsItsBrokenRule(t *testing.T) {
 func TestAnInvalidValueLeavesTheConfigMapsDefault(t *testing.T) {
 	rules := readAtRoot(map[string]string{"proxy-read-timeout": "120"}, "proxy-read-timeout", "50s")
 	assert.Equal(t, "2m0s", rules.Location.Timeouts.Response.String())
+}
+
+func TestAnIngressChangesNothingOfGlobalAuthentication(t *testing.T) {
+	global := map[string]string{"global-auth-url": "http://auth.example.com/", "global-auth-response-headers": "X-User"}
+	rules := readAtRoot(global, "auth-response-headers", "X-Email", "auth-cache-key", "all", "auth-cache-duration", "200 1h")
+	assert.Equal(t, readAtRoot(global).Location, rules.Location)
+	require.Len(t, rules.Findings, 3)
+	for _, f := range rules.Findings {
+		assert.True(t, f.Warns, f.Key)
+	}
+}
+
+func TestPassthroughDoesNotEvadeGlobalAuthentication(t *testing.T) {
+	global := map[string]string{"global-auth-url": "http://auth.example.com/"}
+	assert.Len(t, readAtRoot(global, "ssl-passthrough", "true").Faults, 1)
+	assert.Empty(t, readAtRoot(global, "ssl-passthrough", "true", "enable-global-auth", "false").Faults)
+}
+
+func TestAnUnreadCanaryIsNotServedWithoutItsMainIngressesRules(t *testing.T) {
+	restricting, _ := Unread(prefixed("canary", "true"))
+	assert.Equal(t, []string{Prefix + "canary"}, restricting)
+	restricting, _ = Unread(prefixed("canary", "false"))
+	assert.Empty(t, restricting)
 }

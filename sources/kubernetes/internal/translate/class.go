@@ -61,6 +61,9 @@ func (s *step) selects(ingress *networkingv1.Ingress) bool {
 		return c.isDefault
 	case annotated == "":
 		return field == c.name
+	case field != "" && s.options.actsAsNginx():
+		// There the field decides, and a stale annotation must not publish an internal Ingress.
+		return field == c.name
 	case field != "" && field != annotated && (field == c.name || annotated == c.name):
 		s.reportf(originOf(ingress), "the annotation %s puts it in the class %q, which overrides ingressClassName %q: remove one of them", ClassAnnotation, annotated, field)
 	}

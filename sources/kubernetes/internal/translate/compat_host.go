@@ -69,7 +69,7 @@ func (s *step) newNginxHost(name string, bids []*bid) *nginxHost {
 		case b.wishes.Canary == nil:
 			h.mains = append(h.mains, b)
 		case !b.closed:
-			for _, c := range b.claims {
+			for _, c := range pathsIn([]*bid{b}) {
 				h.offered[c.written] = append(h.offered[c.written], c)
 			}
 		}
@@ -172,7 +172,7 @@ func (h *nginxHost) readHostRules() (answers []claim) {
 
 // choose gives each path to its strongest claim, and returns the winners as they are to be tried. The last is the root.
 func (h *nginxHost) choose(answers []claim) []placedClaim {
-	claims := claimsIn(h.mains)
+	claims := pathsIn(h.mains)
 	for _, c := range slices.Concat(answers, claims) {
 		h.layout.Add(c.written, h.asksRegexps(c))
 	}
@@ -200,6 +200,11 @@ func (h *nginxHost) choose(answers []claim) []placedClaim {
 		return cmp.Or(compareFlags(a.key == root, b.key == root), a.Compare(b.Placed))
 	})
 	return chosen
+}
+
+// pathsIn leaves out the claims of rules without paths.
+func pathsIn(bids []*bid) []claim {
+	return slices.DeleteFunc(claimsIn(bids), func(c claim) bool { return c.kind == leftOver })
 }
 
 func compareFlags(a, b bool) int {

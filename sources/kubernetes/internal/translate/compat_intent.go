@@ -17,6 +17,8 @@ import (
 func (b *bidder) refuseNginxRules() {
 	const remedy = `set compatibility = "ingress-nginx" in Sluice's kubernetes block`
 	switch restricting, count := nginx.Unread(b.ingress.Annotations); {
+	case slices.Contains(restricting, nginx.Prefix+"canary"):
+		b.skipf("it is a canary, and would be served without the rules of its main Ingress: %s, or remove it", remedy)
 	case len(restricting) > 0:
 		b.skipf("the annotation %s may restrict access, and is not read: %s, or write the rule in %s and remove it", restricting[0], remedy, blocksAnnotation)
 	case count > 0:
@@ -32,6 +34,7 @@ func (b *bidder) runAsNginx() {
 	ruleHosts := b.claimRules()
 	b.claimDefault(ruleHosts)
 	wishes := b.judgeNginxRules()
+	b.warnOfOtherPrefixes()
 	b.addBlocks()
 
 	listed := b.listedTLS()
@@ -47,6 +50,14 @@ func (b *bidder) runAsNginx() {
 			if wish, ok := listed[name]; ok {
 				bid.tls = wish
 			}
+		}
+	}
+}
+
+func (b *bidder) warnOfOtherPrefixes() {
+	for key := range b.ingress.Annotations {
+		if nginx.HasOtherPrefix(key) {
+			b.warnf(b.origin, "the annotation %s restricts nothing: if ingress-nginx read it through --annotations-prefix, add it with the prefix %s", key, nginx.Prefix)
 		}
 	}
 }
@@ -109,6 +120,11 @@ func nginxClaim(host string, written *networkingv1.HTTPIngressPath) claim {
 		c.written = nginx.Exact(c.written.Text)
 	}
 	return c
+}
+
+// bareClaim is that of a rule without paths, which still gives its host a certificate, a redirect or a server-snippet.
+func bareClaim(host string) claim {
+	return claim{kind: leftOver, host: host, written: nginx.Root(), location: route.Location{Path: route.Path{Text: "/", Literal: true}}}
 }
 
 // claimOtherNames bids for the aliases and the www twins, which any host of that name outranks.

@@ -20,11 +20,10 @@ func (h *nginxHost) passesThrough(root placedClaim) bool {
 		if !b.wishes.Passthrough || len(b.claims) == 0 {
 			continue
 		}
-		displaces := slices.ContainsFunc(claimsIn(h.mains), func(c claim) bool { return !c.isSolver() && compareAge(c.ingress, b.ingress) < 0 })
 		switch {
 		case root.ingress != b.ingress || root.backend == nil || h.name == route.AnyHost:
 			h.warnf(originOf(b.ingress), `TLS is not passed through on host %s, as in ingress-nginx: that needs a host's name, and its path "/"`, h.name)
-		case displaces:
+		case slices.ContainsFunc(pathsIn(h.mains), func(c claim) bool { return !c.isSolver() && compareAge(c.ingress, b.ingress) < 0 }):
 			h.faults[b.ingress] = "it would pass through the TLS of a host that an older Ingress has paths on: give it a host of its own"
 		default:
 			passes = true

@@ -109,7 +109,11 @@ func (b *bidder) claimRules() map[string]bool {
 		}
 		hosts[host] = true
 		paths := valueOr(rule.HTTP, networkingv1.HTTPIngressRuleValue{}).Paths
-		if len(paths) == 0 && b.ingress.Spec.DefaultBackend == nil {
+		switch {
+		case len(paths) > 0 || b.ingress.Spec.DefaultBackend != nil:
+		case b.nginx != nil && host != route.AnyHost:
+			b.add(bareClaim(host))
+		default:
 			b.reportf(b.origin, "the rule for host %s serves nothing: give it paths, or give the Ingress a defaultBackend", host)
 		}
 		for i := range paths {

@@ -19,7 +19,7 @@ func Strip(object runtime.Object) {
 	case *networkingv1.Ingress:
 		annotations := only(o.Annotations, func(key string) bool {
 			_, own := ownAnnotation(key)
-			return own || key == ClassAnnotation || strings.HasPrefix(key, nginx.Prefix)
+			return own || key == ClassAnnotation || strings.HasPrefix(key, nginx.Prefix) || nginx.HasOtherPrefix(key)
 		})
 		for key, value := range annotations {
 			annotations[nginx.SharedKey(key)] = value // which replaces the key too
