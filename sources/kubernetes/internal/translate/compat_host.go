@@ -11,6 +11,8 @@ import (
 	"github.com/sluice/sluice/sources/kubernetes/internal/nginx"
 )
 
+const serverSnippet = nginx.Prefix + "server-snippet"
+
 // nginxHost builds one host as ingress-nginx would serve it.
 type nginxHost struct {
 	*step
@@ -80,17 +82,15 @@ func (s *step) newNginxHost(name string, bids []*bid) *nginxHost {
 // buildStandIn builds an alias as a copy of its host, and a www twin as a redirect.
 func (s *step) buildStandIn(name string, b *bid) *route.Host {
 	target := cmp.Or(b.aliasOf, b.twinOf)
-	s.read(bidsNode, target)
+	if s.read(bidsNode, target); b.aliasOf != "" && !s.aliasesFit(target, originOf(b.ingress)) {
+		return nil
+	}
 	bids, _ := s.admit(target)
 	if !slices.ContainsFunc(bids, func(other *bid) bool { return other.ingress == b.ingress }) {
 		return nil // the host is another namespace's
 	}
 	h, origin := s.newNginxHost(target, bids), originOf(b.ingress)
 	h.host.Name = name
-	if paths := countClaims(bids); b.borrowers*paths > maxBorrowedPaths {
-		s.reportf(origin, "its aliases are not served, because their %d names, times the host's %d paths, come to more than %d: use a wildcard", b.borrowers, paths, maxBorrowedPaths)
-		return nil
-	}
 	if b.aliasOf != "" {
 		h.mains = append(h.mains, b) // for its certificate
 		return h.build()
@@ -134,7 +134,6 @@ func findsNothing(l route.Location) bool {
 // readHostRules follows the oldest Ingress in what holds for the whole host, and returns the locations that come of it.
 // Another whose rule is different is closed if that rule restricts access.
 func (h *nginxHost) readHostRules() (answers []claim) {
-	const snippet = nginx.Prefix + "server-snippet"
 	var serverBy, clientAuthBy *networkingv1.Ingress
 	for _, b := range h.mains {
 		if !b.wishes.ForHost || len(b.claims) == 0 {
@@ -155,8 +154,9 @@ func (h *nginxHost) readHostRules() (answers []claim) {
 		case rules.Server == nil:
 		case serverBy == nil:
 			serverBy, h.server = b.ingress, rules.Server
-		case serverBy.Annotations[snippet] == b.ingress.Annotations[snippet]:
-		case slices.Contains(rules.Restricts, snippet):
+			h.checkServerFits(serverBy)
+		case serverBy.Annotations[serverSnippet] == b.ingress.Annotations[serverSnippet]:
+		case slices.Contains(rules.Restricts, serverSnippet):
 			h.faults[b.ingress] = fmt.Sprintf("%s has another server-snippet, and a host has one: merge them", originOf(serverBy))
 		default:
 			h.warnf(origin, "its server-snippet is not used on host %s, because that of %s comes first: merge them", h.name, originOf(serverBy))

@@ -33,7 +33,7 @@ func (b *bidder) runAsNginx() {
 	b.checkPorts()
 	ruleHosts := b.claimRules()
 	b.claimDefault(ruleHosts)
-	wishes := b.judgeNginxRules()
+	wishes, size := b.judgeNginxRules()
 	b.warnOfOtherPrefixes()
 	b.addBlocks()
 
@@ -42,7 +42,7 @@ func (b *bidder) runAsNginx() {
 		b.claimOtherNames(wishes)
 	}
 	for host, bid := range b.bids {
-		bid.wishes, bid.closed = wishes, b.fault != ""
+		bid.wishes, bid.closed, bid.rulesSize = wishes, b.fault != "", size
 		if b.notes.tls == "true" {
 			bid.tls.mode = automatic
 		}
@@ -63,7 +63,7 @@ func (b *bidder) warnOfOtherPrefixes() {
 }
 
 // judgeNginxRules reads the annotations for one path, which shows all but the few faults that depend on the path.
-func (b *bidder) judgeNginxRules() *nginx.Wishes {
+func (b *bidder) judgeNginxRules() (_ *nginx.Wishes, size int) {
 	at := nginx.Place{Namespace: b.ingress.Namespace, Ingress: b.ingress.Name, Host: route.AnyHost, Path: "/"}
 	for _, host := range slices.Sorted(maps.Keys(b.bids)) { // which puts wildcards first
 		at = placeOf(host, b.bids[host].claims[0])
@@ -91,8 +91,7 @@ func (b *bidder) judgeNginxRules() *nginx.Wishes {
 	if b.options.Explain {
 		b.findings = rules.Findings
 	}
-	b.checkRulesFit(objects.bytes, 1+len(rules.Aliases))
-	return new(rules.Wishes)
+	return new(rules.Wishes), b.checkRulesFit(objects.bytes, 1+len(rules.Aliases))
 }
 
 func placeOf(host string, c claim) nginx.Place {
@@ -145,8 +144,7 @@ func (b *bidder) claimOtherNames(wishes *nginx.Wishes) {
 	}
 	for _, alias := range wishes.Aliases {
 		if len(hosts) > 0 {
-			bid := standIn(alias, hosts[0])
-			bid.aliasOf, bid.borrowers = hosts[0], len(wishes.Aliases)
+			standIn(alias, hosts[0]).aliasOf = hosts[0]
 		}
 	}
 	for _, host := range hosts {

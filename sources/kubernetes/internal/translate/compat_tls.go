@@ -28,7 +28,7 @@ func (h *nginxHost) secure() {
 	}
 }
 
-// certificateOf returns the one that spec.tls lists for the host, else any other there that covers it, else nil.
+// certificateOf returns the one that spec.tls lists for the host, else one of the first there that covers it, else nil.
 func (h *nginxHost) certificateOf(b *bid) *route.Certificate {
 	namespace, host, origin := b.ingress.Namespace, h.host.Name, originOf(b.ingress)
 	var listed *secret
@@ -37,7 +37,7 @@ func (h *nginxHost) certificateOf(b *bid) *route.Certificate {
 			return listed.certificate
 		}
 	}
-	for _, entry := range b.ingress.Spec.TLS {
+	for _, entry := range b.ingress.Spec.TLS[:min(len(b.ingress.Spec.TLS), maxTriedSecrets)] {
 		if entry.SecretName == "" {
 			continue
 		}

@@ -30,6 +30,8 @@ type bid struct {
 	wishes          *nginx.Wishes
 	aliasOf, twinOf string
 	closed          bool
+	// rulesSize is that of its annotations, and of the objects that they name.
+	rulesSize int
 }
 
 func (t *Translator) updateIntent(name string) {

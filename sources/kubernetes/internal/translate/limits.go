@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ const (
 	maxServicePorts = 100
 	// Each name that an Ingress lists only in spec.tls gets its own copy of its wildcard's paths.
 	maxBorrowedPaths = 10_000
+	// Each host that spec.tls has no certificate for tries the other entries.
+	maxTriedSecrets = 32
 	// Each path may get a copy of what is said about its Service's ports or endpoints.
 	maxListed = 10
 )
@@ -59,8 +62,8 @@ func (b *bidder) blocksFit(secret *config.AuthSecret) bool {
 	return b.fault == ""
 }
 
-// checkRulesFit skips an Ingress whose annotations for ingress-nginx would be read too often.
-func (b *bidder) checkRulesFit(size, names int) {
+// checkRulesFit skips an Ingress whose annotations for ingress-nginx would be read too often. It returns their size.
+func (b *bidder) checkRulesFit(size, names int) int {
 	for key, value := range b.ingress.Annotations {
 		if strings.HasPrefix(key, nginx.Prefix) {
 			size += len(value)
@@ -68,6 +71,35 @@ func (b *bidder) checkRulesFit(size, names int) {
 	}
 	if paths := countClaims(slices.Collect(maps.Values(b.bids))) * names; size*paths > maxRulesBytes {
 		b.skipf("its %d paths, each with %d bytes of annotations and what they name, come to more than %d bytes: split it into several Ingresses", paths, size, maxRulesBytes)
+	}
+	return size
+}
+
+// aliasesFit reports whether a host may be copied for the aliases of all its Ingresses.
+func (s *step) aliasesFit(host, origin string) bool {
+	var names, paths, size, server int
+	for _, b := range s.bids[host].all() {
+		if len(b.claims) > 0 {
+			names, paths, size = names+len(b.wishes.Aliases), paths+len(b.claims), size+len(b.claims)*b.rulesSize
+			server = max(server, len(b.ingress.Annotations[serverSnippet]))
+		}
+	}
+	switch size += server * paths; {
+	case names*paths > maxBorrowedPaths:
+		s.reportf(origin, "its aliases are not served, because the %d of host %s, times its %d paths, come to more than %d: use a wildcard", names, host, paths, maxBorrowedPaths)
+	case names*size > maxRulesBytes:
+		s.reportf(origin, "its aliases are not served, because the %d of host %s, times the %d bytes of its paths' annotations, come to more than %d: use a wildcard", names, host, size, maxRulesBytes)
+	default:
+		return true
+	}
+	return false
+}
+
+// checkServerFits closes a host whose server-snippet would be copied too often, as the paths of every Ingress get it.
+func (h *nginxHost) checkServerFits(by *networkingv1.Ingress) {
+	if size, paths := len(by.Annotations[serverSnippet]), countClaims(h.mains); size*paths > maxRulesBytes {
+		h.fault = fmt.Sprintf("the %d bytes of the server-snippet of %s, times the host's %d paths, come to more than %d: shorten it", size, originOf(by), paths, maxRulesBytes)
+		h.reportf(originOf(by), "host %s answers 503, because %s", h.name, h.fault)
 	}
 }
 

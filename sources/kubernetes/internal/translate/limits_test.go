@@ -108,3 +108,50 @@ func TestOnlyAFewBadEndpointsAreNamed(t *testing.T) {
 	assert.Len(t, state.Problems, 11)
 	assert.Contains(t, render(state, false), "has more problems than are listed")
 }
+
+const asNginx = "#: kubernetes {\n#: compatibility = \"ingress-nginx\"\n#: ingress_class = \"sluice\"\n#: }\n"
+
+// withNeighbours adds an Ingress for each value of the annotation, with one path on the site's host.
+func (s wideSite) withNeighbours(t *testing.T, annotation string, values ...string) route.State {
+	objects := []kubeclient.Object{s.ingress, s.service, s.slice}
+	for i, value := range values {
+		other := site(t, "a")[0].(*networkingv1.Ingress)
+		other.Name, other.Annotations = fmt.Sprint("other-", i), map[string]string{"nginx.ingress.kubernetes.io/" + annotation: value}
+		other.Spec.Rules[0].HTTP.Paths[0].Path = "/" + other.Name
+		objects = append(objects, other)
+	}
+	return translate.Routes(objects, optionsOf(t, asNginx))
+}
+
+func TestTheAliasesOfAllIngressesTimesTheirHostAreBounded(t *testing.T) {
+	var aliases []string
+	for i := range 100 {
+		aliases = append(aliases, fmt.Sprintf("n%d.example.org", i))
+	}
+	s := newWideSite(t, 1)
+	assert.Len(t, s.withNeighbours(t, "server-alias", aliases[:5]...).Hosts, 6)
+	state := s.withNeighbours(t, "server-alias", aliases...)
+	assert.Len(t, state.Hosts, 1)
+	assert.Contains(t, state.Problems[0].Message, "times its 101 paths")
+
+	s.ingress.Annotations = map[string]string{"nginx.ingress.kubernetes.io/proxy-buffer-size": strings.Repeat("1", 100_000)}
+	requireOneProblem(t, s.withNeighbours(t, "server-alias", strings.Join(aliases, ",")), "bytes of its paths' annotations")
+}
+
+func TestAServerSnippetTimesThePathsOfOthersIsBounded(t *testing.T) {
+	snippet := "deny 10.0.0.1; #" + strings.Repeat("-", 60_000)
+	assert.Empty(t, newWideSite(t, 100).withNeighbours(t, "server-snippet", snippet).Problems)
+	state := newWideSite(t, 200).withNeighbours(t, "server-snippet", snippet)
+	assert.Empty(t, state.Backends)
+	assert.Contains(t, state.Problems[0].Message, "times the host's 201 paths")
+}
+
+func TestAHostTriesOnlyAFewSecretsOfOthers(t *testing.T) {
+	s := newWideSite(t, 1)
+	for i := range 100 {
+		s.ingress.Spec.TLS = append(s.ingress.Spec.TLS, networkingv1.IngressTLS{Hosts: []string{fmt.Sprintf("n%d.example.org", i)}, SecretName: fmt.Sprint("n", i)})
+	}
+	translator := translate.New(optionsOf(t, asNginx))
+	translator.Apply(kubeclient.Update{Object: s.ingress})
+	assert.Len(t, translator.Flush().Named, 32)
+}
