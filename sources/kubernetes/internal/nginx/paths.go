@@ -63,6 +63,8 @@ type Layout struct {
 	// midSegment is set if a prefix may end within a segment, which only an expression can say.
 	midSegment bool
 	prefixes   []Path
+	// texts has those of the prefixes, as each path may look for another.
+	texts map[string]bool
 }
 
 // Add takes note of a path. With asksRegexps, its Ingress has use-regex or rewrites it.
@@ -70,7 +72,10 @@ func (l *Layout) Add(p Path, asksRegexps bool) {
 	l.Regexps = l.Regexps || asksRegexps
 	l.midSegment = l.midSegment || p.kind == stringPrefix && (!strings.HasSuffix(p.Text, "/") || p.verbatim && p.Text != "/")
 	if p.kind == stringPrefix || p.kind == segmentPrefix {
-		l.prefixes = append(l.prefixes, p)
+		if l.texts == nil {
+			l.texts = map[string]bool{}
+		}
+		l.prefixes, l.texts[p.Text] = append(l.prefixes, p), true
 	}
 }
 
@@ -83,7 +88,7 @@ func (l Layout) extends(p Path) bool {
 
 // takesStem reports whether a prefix that ends with a slash also gets the path without it, to redirect that.
 func (l Layout) takesStem(p Path) bool {
-	return !p.verbatim && !slices.ContainsFunc(l.prefixes, func(other Path) bool { return other.Text == strings.TrimSuffix(p.Text, "/") })
+	return !p.verbatim && !l.texts[strings.TrimSuffix(p.Text, "/")]
 }
 
 // Placed is a path as Sluice matches it.
