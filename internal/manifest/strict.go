@@ -93,6 +93,8 @@ func checkMembers(data json.RawMessage, t reflect.Type, path string) (_ json.Raw
 		switch {
 		case field == nil:
 			return nil, unknown(at, "field", name, slices.Sorted(maps.Keys(fields)))
+		case t.Kind() == reflect.Map && field == reflect.TypeFor[string]() && json.Unmarshal(value, new(string)) != nil:
+			return nil, Errorf(Invalid, at, "it must be %s", describe(field)) // encoding/json would not name the key
 		case members[name] != nil:
 			return nil, Errorf(Invalid, at, `it is given twice: remove one, or put a line with "---" between two manifests`)
 		}

@@ -202,6 +202,8 @@ func (s *surveyor) judgeIngress(c class, verdict translate.Verdict, watched []st
 	}
 	if c.assumed && isClassless(ingress) {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("it has no ingressClassName, and so is served only if %q is the cluster's default class", c.Name))
+	} else if isClassless(ingress) {
+		o.Warnings = append(o.Warnings, "it names no class, and is served as the default's, though ingress-nginx does that only with --watch-ingress-without-class: set ingressClassName, or delete it")
 	}
 	switch {
 	case len(watched) > 0 && !slices.Contains(watched, ingress.Namespace):

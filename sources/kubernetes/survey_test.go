@@ -63,14 +63,7 @@ func TestSurvey(t *testing.T) {
 		"an invalid document":             {text: shop + site("Cart", "nginx", ""), want: "not ok, shop served", warning: "no ConfigMap"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, foreign, err := manifest.ParseMixed([]byte(c.text + writtenService))
-			require.NoError(t, err)
-			var documents []kubernetes.Document
-			for _, object := range foreign {
-				documents = append(documents, kubernetes.Document{Foreign: object})
-			}
-			survey, err := kubernetes.InventoryOf(documents, "default").Survey(c.settings, nil)
-			require.NoError(t, err)
+			survey := surveyOf(t, c.text, c.settings)
 			got := []string{map[bool]string{true: "ok", false: "not ok"}[survey.OK]}
 			for _, o := range append(survey.Ingresses, survey.ConfigMaps...) {
 				got = append(got, o.Name+" "+string(o.Outcome))
@@ -83,4 +76,33 @@ func TestSurvey(t *testing.T) {
 			}
 		})
 	}
+}
+
+func surveyOf(t *testing.T, text string, settings config.Kubernetes) kubernetes.Survey {
+	_, foreign, err := manifest.ParseMixed([]byte(text + writtenService))
+	require.NoError(t, err)
+	var documents []kubernetes.Document
+	for _, object := range foreign {
+		documents = append(documents, kubernetes.Document{Foreign: object})
+	}
+	survey, err := kubernetes.InventoryOf(documents, "default").Survey(settings, nil)
+	require.NoError(t, err)
+	return survey
+}
+
+func TestASurveyNamesAnAnnotationWithoutQuotes(t *testing.T) {
+	text := strings.Replace(writtenIngress, "{name: shop}", "{name: shop, annotations: {nginx.ingress.kubernetes.io/ssl-redirect: false}}", 1)
+	assert.Contains(t, strings.Join(surveyOf(t, text, config.Kubernetes{}).Invalid, ""), "/ssl-redirect: it must be text, in quotes")
+}
+
+func TestASurveyPointsOutAnIngressThatOnlyTheDefaultClassServes(t *testing.T) {
+	const class = `---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata: {name: nginx, annotations: {ingressclass.kubernetes.io/is-default-class: "true"}}
+spec: {controller: k8s.io/ingress-nginx}
+`
+	survey := surveyOf(t, strings.Replace(writtenIngress, "Name: sluice", "Name: null", 1)+class, config.Kubernetes{})
+	require.Len(t, survey.Ingresses, 1)
+	assert.Contains(t, strings.Join(survey.Ingresses[0].Warnings, ""), "only with --watch-ingress-without-class")
 }
