@@ -117,7 +117,7 @@ func (r *reader) readAuthRedirect(value string) error {
 }
 
 func (r *reader) readAuthHeaders(value string) error {
-	templates, err := r.headersIn(value, false)
+	templates, err := r.headersIn(value)
 	r.tellService(templates)
 	return err
 }

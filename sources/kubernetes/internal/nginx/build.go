@@ -90,7 +90,7 @@ type layer struct {
 func (r *reader) layers() []layer {
 	all := []layer{
 		{r.snippet, "configuration-snippet", false},
-		{r.settings.location, "location-snippet", false},
+		{r.everyLocation, "location-snippet", false},
 		{r.place.Server, "server-snippet", true},
 		{r.settings.server, "server-snippet", true},
 		{r.settings.http, "http-snippet", true},
@@ -110,7 +110,9 @@ func (r *reader) begin() {
 	if len(r.customHeaders) > 0 {
 		r.add("custom-headers", "headers", replying, &route.Headers{Response: route.HeaderChanges{Set: r.customHeaders, SkipEmpty: true}})
 	}
-	r.share(r.settings.replies...)
+	if added, _ := r.headerTemplates(r.settings.added); len(added)+len(r.settings.hidden) > 0 {
+		r.share(headersBlock(replying, route.Headers{Response: route.HeaderChanges{Remove: r.settings.hidden, Set: added, SkipEmpty: true}}))
+	}
 	r.nearestEdits(layers, func(s *Snippet) headerEdits { return s.hidden })
 }
 
@@ -235,6 +237,9 @@ func (r *reader) requests() {
 		}
 	}
 	r.share(r.settings.requests...)
+	if sent, _ := r.headerTemplates(r.settings.sent); len(sent) > 0 { // they have been judged with the ConfigMap
+		r.share(headersBlock(forwarding, route.Headers{Request: route.HeaderChanges{Set: sent, SkipEmpty: true}}))
+	}
 	// Beside a verdict of SUCCESS, a pod would take the client's own field for the verified certificate.
 	if asked := r.place.ClientAuth; asked != nil && asked.Headers.Certificate == "" {
 		r.share(headersBlock(forwarding, route.Headers{Request: route.HeaderChanges{Remove: []string{certificateField}}}))

@@ -112,6 +112,8 @@ type reader struct {
 	settings    *Settings
 	objects     Objects
 	rules       Rules
+	// everyLocation is the ConfigMap's location-snippet, or nil.
+	everyLocation *Snippet
 	// findings is by the annotation's name.
 	findings map[string]Finding
 }
@@ -129,6 +131,9 @@ func Read(annotations map[string]string, at Place, settings *Settings, objects O
 		if name, ok := strings.CutPrefix(key, Prefix); ok && rowOf(name) == nil {
 			r.findings[name] = judge(key, tuning, ignoredf("%s", cmp.Or(retired[name], "ingress-nginx does not know it either: correct its name, or remove it")))
 		}
+	}
+	if settings.locationSnippet != "" {
+		r.everyLocation, _ = readSnippet(settings.locationSnippet, inLocation, r.scope, nil) // it has been judged with the ConfigMap
 	}
 	r.build()
 	return r.finish()
@@ -290,23 +295,34 @@ func (r *reader) secret(text string) (map[string][]byte, error) {
 	return r.objects.Secret(namespace, name)
 }
 
-// headersIn returns the templates that a ConfigMap has for headers.
-func (r *reader) headersIn(text string, trusted bool) (map[string]string, error) {
+func (r *reader) configMap(text string, trusted bool) (map[string]string, error) {
 	namespace, name, err := r.reference(text, trusted)
 	if err != nil {
 		return nil, err
 	}
-	data, err := r.objects.ConfigMap(namespace, name)
+	return r.objects.ConfigMap(namespace, name)
+}
+
+// headersIn returns the templates that a ConfigMap has for headers.
+func (r *reader) headersIn(name string) (map[string]string, error) {
+	data, err := r.configMap(name, false)
 	if err != nil {
 		return nil, err
 	}
-	templates := make(map[string]string, len(data))
+	return r.headerTemplates(data)
+}
+
+// headerTemplates leaves out the headers that it has an error for.
+func (s scope) headerTemplates(data map[string]string) (templates map[string]string, first error) {
+	templates = make(map[string]string, len(data))
 	for _, field := range slices.Sorted(maps.Keys(data)) {
-		if templates[field], err = r.template(strings.TrimSpace(data[field])); err != nil {
-			return nil, fmt.Errorf("%s of the ConfigMap %s/%s: %w", field, namespace, name, err)
+		if template, err := s.template(strings.TrimSpace(data[field])); err != nil {
+			first = cmp.Or(first, fmt.Errorf("the header %s: %w", field, err))
+		} else {
+			templates[field] = template
 		}
 	}
-	return templates, nil
+	return templates, first
 }
 
 // Unread says what becomes of an Ingress's annotations for ingress-nginx where they are not translated.

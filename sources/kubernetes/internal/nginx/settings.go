@@ -35,10 +35,15 @@ type Settings struct {
 	redirectStatus, rateStatus, connectionStatus int
 	noAuthPaths, noRedirectPaths                 []string
 
+	// These are as written, as their variables may differ from one location to the next.
+	added, sent     map[string]string
+	locationSnippet string
+	hidden          []string
+
 	// Every location shares these.
-	first, replies, requests, compression []route.Block
-	httpsRedirects                        map[bool]route.BlockSettings // by whether it keeps a final slash
-	location, server, http                *Snippet
+	first, requests, compression []route.Block
+	httpsRedirects               map[bool]route.BlockSettings // by whether it keeps a final slash
+	server, http                 *Snippet
 }
 
 const challengePath = "/.well-known/acme-challenge"
@@ -49,7 +54,7 @@ func (s *Settings) toHTTPS(keepSlash bool) route.Block {
 
 // outsideLocations returns the settings for a location that a snippet opens, which gets nothing of the generated ones.
 func (s *Settings) outsideLocations() *Settings {
-	return &Settings{first: s.first, replies: s.replies, server: s.server, http: s.http}
+	return &Settings{first: s.first, added: s.added, hidden: s.hidden, server: s.server, http: s.http}
 }
 
 // settingsReader holds the keys that only mean something together.
@@ -64,8 +69,6 @@ type settingsReader struct {
 	compress                         route.Compress
 	forwarded, realIP, proxyProtocol bool
 	wholeChain                       bool
-	hidden                           []string
-	added, sent                      map[string]string
 	blocked                          []route.Block
 }
 
@@ -133,6 +136,11 @@ func (r *settingsReader) standsFor(key string) (name string, target map[string]s
 	return "", nil
 }
 
+// anyPlace stands for all locations, where a setting is judged.
+func anyPlace() Place {
+	return Place{Namespace: "default", Ingress: "web", Host: "example.com", Path: "/", Service: "web", Port: "80"}
+}
+
 // judgeDefaults gives those keys the verdict that they would get as annotations. One that closes does so only where it is inherited.
 func (r *settingsReader) judgeDefaults() {
 	annotations := map[string]string{}
@@ -141,8 +149,7 @@ func (r *settingsReader) judgeDefaults() {
 			annotations[Prefix+name] = value
 		}
 	}
-	sample := Place{Ingress: "web", Host: "example.com", Path: "/", Service: "web", Port: "80"}
-	found := Read(annotations, sample, &Settings{HasDefaultBackend: r.HasDefaultBackend}, r.objects).Findings
+	found := Read(annotations, anyPlace(), &Settings{HasDefaultBackend: r.HasDefaultBackend}, r.objects).Findings
 	for i, f := range r.Findings {
 		if name, target := r.standsFor(f.Key); target != nil {
 			r.Findings[i] = found[slices.IndexFunc(found, func(other Finding) bool { return other.Key == Prefix+name })]
@@ -166,12 +173,6 @@ func (r *settingsReader) build() {
 	}
 	r.buildForwarding()
 	r.first = append(r.first, r.blocked...)
-	if len(r.hidden)+len(r.added) > 0 {
-		r.replies = []route.Block{headersBlock(replying, route.Headers{Response: route.HeaderChanges{Remove: r.hidden, Set: r.added, SkipEmpty: true}})}
-	}
-	if len(r.sent) > 0 {
-		r.requests = append(r.requests, headersBlock(forwarding, route.Headers{Request: route.HeaderChanges{Set: r.sent, SkipEmpty: true}}))
-	}
 	if r.brotli {
 		r.compress.Encodings = []route.Encoding{route.Brotli}
 	}
@@ -227,14 +228,19 @@ func (r *settingsReader) buildForwarding() {
 
 // readHeaders reads a ConfigMap of the operator's, in any namespace.
 func (r *settingsReader) readHeaders(target *map[string]string, value string) error {
-	templates, err := (&reader{scope: scope{place: &Place{}}, settings: r.Settings, objects: r.objects}).headersIn(value, true)
+	sample := &reader{scope: scope{place: new(anyPlace())}, settings: r.Settings, objects: r.objects}
+	data, err := sample.configMap(value, true)
+	if err != nil {
+		return err
+	}
+	templates, err := sample.headerTemplates(data)
 	if err != nil {
 		return err
 	}
 	if err := (&route.HeaderChanges{Set: templates}).Validate(); err != nil {
 		return unsupportedf("%v", err)
 	}
-	*target = templates
+	*target = data
 	return nil
 }
 
@@ -296,6 +302,12 @@ func (r *settingsReader) readBlockedValues(header, value string) error {
 	}
 	r.blocked = append(r.blocked, route.Block{Name: "respond", Priority: answering, Settings: refusal})
 	return nil
+}
+
+func (r *settingsReader) readLocationSnippet(value string) error {
+	r.locationSnippet = value
+	_, err := readSnippet(value, inLocation, scope{place: new(anyPlace())}, nil)
+	return err
 }
 
 func (r *settingsReader) readSnippet(target **Snippet, value string, at level) (err error) {

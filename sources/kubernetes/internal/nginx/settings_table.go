@@ -86,7 +86,7 @@ var keys = []setting{
 	{names: "proxy-stream-timeout", verdict: Same, read: func(r *settingsReader, v string) error { return duration(&r.StreamTimeout, v) }},
 
 	{names: "location-snippet", verdict: Same, note: "Parsed and translated", stake: access,
-		read: func(r *settingsReader, v string) error { return r.readSnippet(&r.location, v, inLocation) }},
+		read: (*settingsReader).readLocationSnippet},
 	{names: "server-snippet", verdict: Same, note: "Parsed and translated, but for location", stake: access,
 		read: func(r *settingsReader, v string) error { return r.readSnippet(&r.server, v, inServer) }},
 	{names: "http-snippet", verdict: Same, note: "Parsed and translated", stake: access,

@@ -287,7 +287,7 @@ var table = []row{
 	{name: "proxy-cookie-domain", verdict: Same, read: func(r *reader, v string) error { return r.readReplacement(&r.cookieDomain, v) }},
 	{name: "proxy-cookie-path", verdict: Same, read: func(r *reader, v string) error { return r.readReplacement(&r.cookiePath, v) }},
 	{name: "custom-headers", verdict: Same, note: "Needs no global-allowed-response-headers", stake: routing,
-		read: func(r *reader, v string) (err error) { r.customHeaders, err = r.headersIn(v, false); return err }},
+		read: func(r *reader, v string) (err error) { r.customHeaders, err = r.headersIn(v); return err }},
 
 	{name: "default-backend", verdict: Same, note: "It gets X-Code and its kin only for custom-http-errors", read: (*reader).readFallback},
 	{name: "custom-http-errors", verdict: Differs, note: "The Service gets none of the client's cookies, credentials or own headers", read: (*reader).readErrorStatuses},

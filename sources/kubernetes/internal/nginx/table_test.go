@@ -1,6 +1,7 @@
 package nginx
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/internal/route"
 )
 
 func TestTheTableIsSound(t *testing.T) {
@@ -158,4 +161,24 @@ func TestAnUnreadCanaryIsNotServedWithoutItsMainIngressesRules(t *testing.T) {
 	assert.Equal(t, []string{Prefix + "canary"}, restricting)
 	restricting, _ = Unread(prefixed("canary", "false"))
 	assert.Empty(t, restricting)
+}
+
+// headerMap is a cluster in which every ConfigMap has one header.
+type headerMap struct{ unseen }
+
+func (headerMap) ConfigMap(_, _ string) (map[string]string, error) {
+	return map[string]string{"X-Service": "$service_name.$namespace"}, nil
+}
+
+func TestTheConfigMapsVariablesAreThoseOfEachLocation(t *testing.T) {
+	settings := ReadSettings(map[string]string{"proxy-set-headers": "ingress/sent", "location-snippet": "proxy_set_header X-Ingress $ingress_name;"}, nil, false, headerMap{})
+	rules := Read(nil, Place{Namespace: "shop", Ingress: "front", Path: "/", Service: "cart"}, settings, unseen{})
+	require.Empty(t, rules.Faults)
+	sent := map[string]string{}
+	for _, block := range rules.Location.Blocks {
+		if headers, ok := block.Settings.(*route.Headers); ok {
+			maps.Copy(sent, headers.Request.Set)
+		}
+	}
+	assert.Subset(t, sent, map[string]string{"X-Service": "cart.shop", "X-Ingress": "front"})
 }
