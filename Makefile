@@ -10,7 +10,7 @@ export PATH := $(TOOLS)/bin:$(PATH):/usr/local/sbin:/usr/sbin:/sbin
 # The race detector needs cgo and a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 
-.PHONY: build image manifests run test lint e2e fuzz soak bench
+.PHONY: build image manifests run test lint e2e e2e-first e2e-second fuzz soak bench
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -43,8 +43,19 @@ lint:
 
 e2e:
 	@scripts/install-tools e2e
-	go test -count=1 -p 1 -timeout 20m -tags e2e ./test/e2e/...
-	go test -count=1 -tags e2e ./test/soak
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync e2e-first e2e-second
+	$(E2E) ./test/e2e/node ./test/soak
+
+# The tests of one process share its ports, and so take turns. They mostly wait,
+# so two processes share them out by name, each in namespaces of its own.
+E2E = go test -count=1 -p 1 -timeout 20m -tags e2e
+FIRST_HALF = ^Test[A-L]
+
+e2e-first:
+	$(E2E) -run '$(FIRST_HALF)' ./test/e2e
+
+e2e-second:
+	$(E2E) -skip '$(FIRST_HALF)' ./test/e2e
 
 # scripts/fuzz explains FUZZTIME, FUZZ and FUZZWORKERS.
 fuzz:
