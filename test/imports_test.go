@@ -19,7 +19,7 @@ func row(pkg string) int {
 	for i, patterns := range []string{
 		"cmd/sluice",
 		"admin",
-		"admin/client",
+		"admin/client admin/console",
 		"proxy internal/ingressbuilder internal/bridge internal/rollout",
 		"sources/* tls/acme proxy/internal/blocks proxy/internal/observe proxy/internal/tcp",
 		"proxy/internal/upstream",
