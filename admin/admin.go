@@ -1,4 +1,4 @@
-// Package admin is the listener for operators and probes. openapi.yaml describes its API.
+// Package admin is the listener for operators and probes. It serves the console, and the API that openapi.yaml describes.
 package admin
 
 import (

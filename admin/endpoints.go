@@ -11,6 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/sluice/sluice/admin/console"
 	"github.com/sluice/sluice/internal/ingressbuilder"
 	"github.com/sluice/sluice/internal/managed"
 	"github.com/sluice/sluice/internal/manifest"
@@ -32,6 +33,7 @@ type endpoint struct {
 func (s *Server) endpoints() []endpoint {
 	dryRun, window := []string{"dryRun"}, []string{"window"}
 	all := []endpoint{
+		{http.MethodGet, sessionPath, nil, s.session},
 		{http.MethodGet, "/api/v1/status", nil, s.status},
 		{http.MethodGet, "/api/v1/hosts", nil, s.hosts},
 		{http.MethodGet, "/api/v1/certificates", nil, s.certificates},
@@ -63,11 +65,15 @@ func (s *Server) endpoints() []endpoint {
 }
 
 func (s *Server) handler() http.Handler {
-	api := http.NewServeMux()
+	mux, api := http.NewServeMux(), http.NewServeMux() // api is behind the guard
 	api.Handle("GET /metrics", s.options.Proxy.Metrics())
 	allowed := map[string][]string{"/metrics": {http.MethodGet}, "/healthz": {http.MethodGet}, "/readyz": {http.MethodGet}}
 	for _, e := range s.endpoints() {
 		api.Handle(e.method+" "+e.path, handle(e.checkAndServe))
+		allowed[e.path] = append(allowed[e.path], e.method)
+	}
+	for _, e := range s.sessionEndpoints() {
+		mux.Handle(e.method+" "+e.path, handle(e.checkAndServe))
 		allowed[e.path] = append(allowed[e.path], e.method)
 	}
 	for path, methods := range allowed {
@@ -77,7 +83,8 @@ func (s *Server) handler() http.Handler {
 		return refuse(manifest.NotFound, "there is no route %s %s: see /api/v1/openapi.json", r.Method, r.URL.EscapedPath())
 	}))
 
-	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", console.Serve)
+	mux.HandleFunc("GET "+console.Prefix, console.Serve)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.readyz)
 	mux.Handle("/", s.guard(api))

@@ -13,6 +13,13 @@ import (
 
 type tokens struct{ full, read string }
 
+// heldBy says which token a request has, itself or through a session. At most one is true.
+func (t *tokens) heldBy(r *http.Request) (full, read bool) {
+	holds := func(token string) bool { return matches(bearer(r), token) || hasSession(r, token) }
+	full = holds(t.full)
+	return full, !full && holds(t.read)
+}
+
 // guard admits the holder of a token or, where there is none, local clients.
 func (s *Server) guard(next http.Handler) http.Handler {
 	return handle(func(w http.ResponseWriter, r *http.Request) error {
@@ -25,15 +32,16 @@ func (s *Server) guard(next http.Handler) http.Handler {
 }
 
 func (s *Server) admit(r *http.Request) error {
-	tokens, given := s.tokens.Load(), bearer(r)
+	tokens := s.tokens.Load()
+	full, read := tokens.heldBy(r)
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
 	switch {
-	case matches(given, tokens.full):
-	case matches(given, tokens.read):
+	case full:
+	case read:
 		if !reads {
 			return refuse(forbidden, "this token may only read: send the admin token")
 		}
-	case reads && (r.URL.EscapedPath() == replica.AskPath || r.URL.EscapedPath() == replica.TrafficPath) && s.options.Roster.Admits(given):
+	case reads && (r.URL.EscapedPath() == replica.AskPath || r.URL.EscapedPath() == replica.TrafficPath) && s.options.Roster.Admits(bearer(r)):
 	case tokens.full != "":
 		return refuse(unauthorized, `send the admin token as "Authorization: Bearer TOKEN"`)
 	case !isLocal(r):

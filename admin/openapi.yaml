@@ -3,7 +3,7 @@ info:
   title: Sluice admin API
   version: v1
   description: Secrets are redacted in every read. A request body holds at most 4 MiB.
-security: [{token: []}]
+security: [{token: []}, {sessionCookie: [], sessionProof: []}]
 paths:
   /healthz:
     get:
@@ -38,6 +38,36 @@ paths:
           description: The metrics
           content:
             text/plain: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/session:
+    get:
+      operationId: getSession
+      summary: What the caller may do
+      responses:
+        "200":
+          description: Its rights
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Session"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    post:
+      operationId: logIn
+      summary: Starts a browser's session, with either token
+      security: [{token: []}]
+      responses:
+        "200":
+          description: The proof, and a cookie
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Session"}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: logOut
+      summary: Removes the cookie
+      security: []
+      responses:
+        "200":
+          description: It is removed
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Session"}}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/status:
     get:
@@ -830,6 +860,8 @@ paths:
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: The read-only token opens GET alone.}
+    sessionCookie: {type: apiKey, in: cookie, name: sluice_session, description: 'Set by a login. Its name ends with the port of the Host field, if that has one.'}
+    sessionProof: {type: apiKey, in: header, name: Sluice-Proof, description: Returned by the same login}
   parameters:
     id: {name: id, in: path, required: true, schema: {type: string}}
     account: {name: account, in: query, description: 'Without it, a read covers all, and a write takes "default"', schema: {type: string}}
@@ -847,6 +879,12 @@ components:
       content:
         application/json: {schema: {$ref: "#/components/schemas/Refusal"}}
   schemas:
+    Session:
+      type: object
+      required: [canWrite]
+      properties:
+        canWrite: {type: boolean}
+        proof: {type: string, description: Only in the answer to a login}
     Source: {type: string, enum: [file, docker, kubernetes, store]}
     HostBlock: {type: object, description: The inside of a host block in HCL's JSON syntax, additionalProperties: true}
     Status:

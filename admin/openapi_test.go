@@ -97,7 +97,7 @@ func (f *fixture) description() (d apiDescription) {
 func TestDescriptionHasTheHandlersPathsMethodsAndParameters(t *testing.T) {
 	f := newFixture(t)
 	served := map[string][]string{"GET /healthz": nil, "GET /readyz": nil, "GET /metrics": nil}
-	for _, e := range f.endpoints() {
+	for _, e := range append(f.endpoints(), f.sessionEndpoints()...) {
 		served[e.method+" "+e.path] = e.parameters
 	}
 	d, described := f.description(), map[string][]string{}
@@ -186,6 +186,8 @@ func TestDescriptionFitsWhatTheHandlersSend(t *testing.T) {
 	}
 
 	f.SetTokens("full", "")
+	check("post", sessionPath, f.do("POST "+sessionPath, "", "Authorization: Bearer full"))
+	try("delete", sessionPath, "?unknown", "")
 	f.proxy.unready = true
 	for route, operations := range d.Paths {
 		for method := range operations {
