@@ -25,7 +25,7 @@ import (
 const binaryVariable = "SLUICE_TEST_BINARY"
 
 // Main builds the program, runs the tests and exits.
-func Main(m *testing.M) {
+func Main(m interface{ Run() int }) {
 	code, err := buildAndRun(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -34,7 +34,7 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-func buildAndRun(m *testing.M) (int, error) {
+func buildAndRun(m interface{ Run() int }) (int, error) {
 	// These tests mostly wait, so one for each core is too few. The command
 	// line is parsed later, and still wins.
 	if err := flag.Set("test.parallel", "12"); err != nil {
