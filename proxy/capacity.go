@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/proxy/internal/observe"
 	"github.com/sluice/sluice/proxy/internal/wire"
 )
@@ -132,10 +133,7 @@ func (c *capacity) leave(conn *connection) {
 	if c.state.Open == 0 || c.spares != nil && time.Since(c.surveyed) > surveyLife {
 		c.spares = nil // or it would keep ended connections in memory
 	}
-	select {
-	case c.freed <- struct{}{}:
-	default:
-	}
+	loop.Wake(c.freed)
 }
 
 func (c *capacity) uncount(conn *connection) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/proxy/internal/blocks"
 	"github.com/sluice/sluice/proxy/internal/observe"
@@ -151,10 +152,7 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 	server := p.settings()
 	p.mu.Unlock()
 	p.log.Info("draining", "delay", server.ShutdownDelay.String(), "timeout", server.DrainTimeout.String())
-	select {
-	case <-time.After(server.ShutdownDelay):
-	case <-ctx.Done():
-	}
+	loop.Sleep(ctx, server.ShutdownDelay)
 
 	p.mu.Lock()
 	p.stopped = true

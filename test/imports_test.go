@@ -31,7 +31,8 @@ func row(pkg string) int {
 		"internal/store/* internal/localcopy internal/report",
 		"tls/certs",
 		"internal/route internal/exchange internal/store",
-		"internal/managed internal/tcpservice internal/servergroup internal/monotonic internal/poison internal/kubeclient",
+		"internal/managed internal/tcpservice internal/servergroup internal/kubeclient",
+		"internal/loop internal/monotonic internal/poison",
 	} {
 		for pattern := range strings.FieldsSeq(patterns) {
 			if ok, _ := path.Match(pattern, pkg); ok {

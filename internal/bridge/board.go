@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sluice/sluice/internal/bridge/internal/link"
+	"github.com/sluice/sluice/internal/loop"
 )
 
 const (
@@ -121,7 +122,7 @@ func (b *board) open(ctx context.Context, c call, patient bool) (carry func(near
 	defer cancel()
 	defer context.AfterFunc(f.ctx, cancel)()
 	far, err := b.attempt(ctx, f, c)
-	for patient && link.IsTemporary(err) && sleep(ctx, jitter(connectAgain)) {
+	for patient && link.IsTemporary(err) && loop.Sleep(ctx, jitter(connectAgain)) {
 		far, err = b.attempt(ctx, f, c)
 	}
 	if err != nil {
@@ -221,7 +222,7 @@ func (b *board) review() {
 func (b *board) drain(ctx context.Context) {
 	b.ports.close()
 	for b.count() > 0 && ctx.Err() == nil {
-		sleep(ctx, 10*time.Millisecond)
+		loop.Sleep(ctx, 10*time.Millisecond)
 	}
 }
 

@@ -35,23 +35,6 @@ type Router interface {
 	Metrics() []prometheus.Collector
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // jitter returns from half of d to all of it.
 func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2) }
 

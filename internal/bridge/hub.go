@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/bridge/internal/link"
 	"github.com/sluice/sluice/internal/bridge/internal/trust"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/report"
@@ -158,7 +159,7 @@ func (h *Hub) apply() (whole bool) {
 	defer h.mu.Unlock()
 	h.progress = progress{c.Head.Revision, unbound}
 	for _, t := range h.tunnels {
-		signal(t.changed)
+		loop.Wake(t.changed)
 	}
 	return len(unbound) == 0
 }
@@ -170,7 +171,7 @@ func (h *Hub) Leave() {
 	defer h.mu.Unlock()
 	h.leaving = true
 	for _, t := range h.tunnels {
-		signal(t.changed)
+		loop.Wake(t.changed)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/bridge/internal/catalog"
 	"github.com/sluice/sluice/internal/bridge/internal/link"
 	"github.com/sluice/sluice/internal/bridge/internal/trust"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/tcpservice"
 )
@@ -171,7 +172,7 @@ func (h *Hub) checkMember(ctx context.Context, peer trust.Peer) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	for h.live.Load().Nodes[peer.ID] == nil {
-		if !sleep(ctx, 5*time.Millisecond) {
+		if !loop.Sleep(ctx, 5*time.Millisecond) {
 			return link.Later("the hub is still taking the node %s in", peer.Name)
 		}
 	}

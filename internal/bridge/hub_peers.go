@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/bridge/internal/link"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/tcpservice"
 )
 
@@ -45,7 +46,7 @@ func newPeers(h *Hub) *peers {
 }
 
 // hurry asks for a survey, and does not wait.
-func (p *peers) hurry() { signal(p.due) }
+func (p *peers) hurry() { loop.Wake(p.due) }
 
 // survey returns what each replica that answers holds now, this one included.
 func (p *peers) survey(ctx context.Context) []census {
@@ -93,7 +94,7 @@ func (p *peers) run(ctx context.Context) {
 		p.mu.Unlock()
 		p.askAll(ctx)
 		close(over)
-		sleep(ctx, surveyPause)
+		loop.Sleep(ctx, surveyPause)
 	}
 }
 

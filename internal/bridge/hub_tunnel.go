@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/bridge/internal/catalog"
 	"github.com/sluice/sluice/internal/bridge/internal/link"
 	"github.com/sluice/sluice/internal/bridge/internal/trust"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -108,7 +109,7 @@ func (t *tunnel) control(ctx context.Context, stream *link.Stream) {
 			return
 		}
 		var err error
-		if again, err = a.step(ctx); err != nil || !sleep(ctx, assignEvery) {
+		if again, err = a.step(ctx); err != nil || !loop.Sleep(ctx, assignEvery) {
 			return
 		}
 	}
@@ -128,7 +129,7 @@ func (t *tunnel) listen(stream *link.Stream) {
 		t.mu.Lock()
 		t.latest = &u
 		t.mu.Unlock()
-		signal(t.changed)
+		loop.Wake(t.changed)
 	}
 }
 

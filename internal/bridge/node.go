@@ -20,6 +20,7 @@ import (
 	"github.com/sluice/sluice/internal/bridge/internal/trust"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/localcopy"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/tcpservice"
 	"github.com/sluice/sluice/sources/docker"
 )
@@ -114,7 +115,7 @@ func (n *Node) Reconfigure(cfg *config.Config) {
 		n.token.Store(trust.NewToken(cfg.Node.JoinToken))
 	}
 	n.limit.Store(int64(cfg.Node.MaxConnections))
-	signal(n.reconfigured)
+	loop.Wake(n.reconfigured)
 	n.change(func() {})
 }
 
@@ -123,7 +124,7 @@ func (n *Node) change(edit func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if edit(); n.session != nil {
-		signal(n.session.changed)
+		loop.Wake(n.session.changed)
 	}
 }
 

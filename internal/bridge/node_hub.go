@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/bridge/internal/catalog"
 	"github.com/sluice/sluice/internal/bridge/internal/link"
 	"github.com/sluice/sluice/internal/bridge/internal/trust"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/tcpservice"
 )
 
@@ -65,7 +66,7 @@ func (n *Node) assign(table catalog.Table) {
 	n.table.Store(&table)
 	saved := savedTable{n.identity.credentials().ID, table}
 	n.copy.Save(func() savedTable { return saved })
-	signal(n.assigned)
+	loop.Wake(n.assigned)
 }
 
 // control tells the hub of the node and takes its assignments, until the stream or ctx ends.

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/bridge/internal/catalog"
 	"github.com/sluice/sluice/internal/bridge/internal/link"
 	"github.com/sluice/sluice/internal/bridge/internal/trust"
+	"github.com/sluice/sluice/internal/loop"
 )
 
 const (
@@ -49,11 +50,7 @@ func (n *Node) keepLinked(ctx context.Context, id string, wake <-chan struct{}, 
 		if refusal, ok := errors.AsType[*link.Refusal](err); ok && !refusal.Temporary {
 			wait = refusedRedial
 		}
-		select {
-		case <-time.After(jitter(wait)):
-		case <-wake:
-		case <-ctx.Done():
-		}
+		loop.Doze(ctx, wake, jitter(wait))
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/bridge/internal/catalog"
 	"github.com/sluice/sluice/internal/bridge/internal/kube"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/tcpservice"
 )
@@ -43,7 +44,7 @@ type provisioner struct {
 func (h *Hub) provision(ctx context.Context) {
 	// The authority says whose the Kubernetes Services are, so with a store that has been lost, none is pruned.
 	for h.live.Load().Authority.Certificate == nil {
-		if !sleep(ctx, busyPause) {
+		if !loop.Sleep(ctx, busyPause) {
 			return
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/sluice/sluice/internal/ingressbuilder/internal/cluster"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -105,7 +106,7 @@ func (c *controller) assign() {
 	// The acceptance is read first: with an older catalog, it would vouch for what that lacks.
 	acceptance, _ := store.Acceptances().Decode(c.options.Store.Get(store.AcceptanceKey()))
 	tasks := c.catalog().tasks()
-	signal(c.recordsDue)
+	loop.Wake(c.recordsDue)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -163,10 +164,7 @@ func (c *controller) keepRecords(ctx context.Context) {
 			c.options.Log.Warn("the ingress builder cannot record its work, and builds no new deployment", "error", err)
 		}
 		failing = err != nil
-		select {
-		case <-time.After(recordEvery):
-		case <-ctx.Done():
-		}
+		loop.Sleep(ctx, recordEvery)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/ingressbuilder/internal/build"
 	"github.com/sluice/sluice/internal/ingressbuilder/internal/cluster"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/managed"
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/replica"
@@ -76,7 +77,7 @@ func (b *Builder) Run(ctx context.Context) {
 		b.cluster.FollowClasses(ctx, func(controllers map[string]string) {
 			if known := b.classes.Load(); known.Controllers == nil || !maps.Equal(known.Controllers, controllers) {
 				b.classes.Store(&build.Classes{Own: known.Own, Controllers: controllers})
-				signal(b.classesChanged)
+				loop.Wake(b.classesChanged)
 			}
 		})
 	})
@@ -121,11 +122,4 @@ func (b *Builder) catalog() *catalog {
 		b.last.head = head
 	}
 	return b.last
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/ingressbuilder/internal/build"
 	"github.com/sluice/sluice/internal/ingressbuilder/internal/cluster"
+	"github.com/sluice/sluice/internal/loop"
 )
 
 // settleAttempts is how often a deployment is tried again before its failure is reported. Most failures are races.
@@ -62,7 +63,7 @@ func (c *controller) report(name string, o outcome) {
 		delete(c.outcomes, name)
 	} else if !known || !slices.Equal(last.problems, o.problems) {
 		c.outcomes[name] = o
-		signal(c.recordsDue)
+		loop.Wake(c.recordsDue)
 	}
 }
 

@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/sluice/sluice/internal/loop"
 )
 
 // The wait between two attempts doubles from the first to the last of these.
@@ -66,10 +68,8 @@ func (f *feed) fill(ctx context.Context, store cache.ReflectorStore) {
 		if time.Since(started) > lasting {
 			delay = firstRelist
 		}
-		select {
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, wait.Jitter(delay, 1)) {
 			return
-		case <-time.After(wait.Jitter(delay, 1)):
 		}
 	}
 }
@@ -145,10 +145,8 @@ func (f *feed) persist(ctx context.Context, send func() error) error {
 		}
 		f.setFailure(err)
 		retryAfter, _ := apierrors.SuggestsClientDelay(err)
-		select {
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, wait.Jitter(max(delay, time.Duration(retryAfter)*time.Second), 0.5)) {
 			return ctx.Err()
-		case <-time.After(wait.Jitter(max(delay, time.Duration(retryAfter)*time.Second), 0.5)):
 		}
 	}
 }

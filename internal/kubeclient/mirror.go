@@ -11,6 +11,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+
+	"github.com/sluice/sluice/internal/loop"
 )
 
 // Object is an object of the API.
@@ -81,12 +83,7 @@ func (m *Mirror) Run(ctx context.Context) {
 // that come before the value is taken share it.
 func (m *Mirror) Changed() <-chan struct{} { return m.changed }
 
-func (m *Mirror) notify() {
-	select {
-	case m.changed <- struct{}{}:
-	default:
-	}
-}
+func (m *Mirror) notify() { loop.Wake(m.changed) }
 
 // Pending names the resources that have not been listed yet.
 func (m *Mirror) Pending() []string {

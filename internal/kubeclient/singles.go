@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
+
+	"github.com/sluice/sluice/internal/loop"
 )
 
 // The requests a second that all watches of one [Singles] may send together. client-go limits no watch.
@@ -78,10 +80,7 @@ func (s *Singles[K]) touch(key K) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.touched[key] = true
-	select {
-	case s.changed <- struct{}{}:
-	default:
-	}
+	loop.Wake(s.changed)
 }
 
 // Take returns the readings that may have changed since the last call.

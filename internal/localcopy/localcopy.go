@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluice/sluice/internal/loop"
 )
 
 const (
@@ -73,14 +75,7 @@ func Read[T any](path string) (value T, saved time.Time, _ error) {
 // Save has Run write what value returns, soon. It does not block, and the latest call wins.
 func (c *Copy[T]) Save(value func() T) {
 	c.pending.Store(&value)
-	c.signal()
-}
-
-func (c *Copy[T]) signal() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
+	loop.Wake(c.wake)
 }
 
 // Run writes until ctx ends, and then once more if anything is left.
@@ -93,7 +88,7 @@ func (c *Copy[T]) Run(ctx context.Context) {
 				c.log.Warn("cannot keep a local copy, so a restart during an outage would have nothing to serve", "error", err)
 			}
 			if failing = err != nil; failing && c.pending.CompareAndSwap(nil, value) {
-				c.signal() // the next change may be weeks away
+				loop.Wake(c.wake) // the next change may be weeks away
 			}
 		}
 	}
@@ -108,9 +103,7 @@ func (c *Copy[T]) Run(ctx context.Context) {
 		start := time.Now()
 		flush()
 		// A large copy is written less often, so that it never takes much of a core.
-		select {
-		case <-time.After(max(pause, 20*time.Since(start))):
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, max(pause, 20*time.Since(start))) {
 			return
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/localcopy"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -29,8 +30,8 @@ func (m *Mirror) Run(ctx context.Context) {
 	tasks.Go(func() { m.copy.Run(ctx) })
 	tasks.Go(func() {
 		for ctx.Err() == nil {
-			_ = m.store.Watch(ctx, func() { signal(changed) }) // the refresh that follows finds out why
-			signal(changed)
+			_ = m.store.Watch(ctx, func() { loop.Wake(changed) }) // the refresh that follows finds out why
+			loop.Wake(changed)
 			wait(ctx, nil, retryEvery)
 		}
 	})
@@ -47,11 +48,7 @@ func (m *Mirror) Run(ctx context.Context) {
 
 // wait pauses for about d, with jitter so that replicas do not act in step.
 func wait(ctx context.Context, wake <-chan struct{}, d time.Duration) {
-	select {
-	case <-time.After(d*3/4 + rand.N(d/2)):
-	case <-wake:
-	case <-ctx.Done():
-	}
+	loop.Doze(ctx, wake, d*3/4+rand.N(d/2))
 }
 
 // serveCopy gives up waiting for the store. Without a copy there is nothing true to serve.

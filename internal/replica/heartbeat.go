@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/store"
 )
@@ -28,14 +29,14 @@ const (
 // early, and so does one whose store is in trouble and may have lost the last.
 func (r *Roster) Changed() {
 	if !r.askable.Load() || r.mirror.Health().Err != nil {
-		signal(r.beatNow)
+		loop.Wake(r.beatNow)
 	}
 }
 
 // Count returns how many replicas were last seen alive, without waiting. They are counted from the first call on.
 func (r *Roster) Count() int {
 	if !r.counting.Load() && !r.counting.Swap(true) {
-		signal(r.countNow)
+		loop.Wake(r.countNow)
 	}
 	return max(1, int(r.count.Load()))
 }
@@ -44,7 +45,7 @@ func (r *Roster) Count() int {
 // without waiting. They are looked for from the first call on.
 func (r *Roster) Addresses() []netip.AddrPort {
 	if r.addresses.Load() == nil && r.addresses.CompareAndSwap(nil, new([]netip.AddrPort)) {
-		signal(r.countNow)
+		loop.Wake(r.countNow)
 	}
 	return *r.addresses.Load()
 }

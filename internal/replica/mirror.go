@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/localcopy"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -125,14 +126,7 @@ func (m *Mirror) Subscribe() (changed <-chan struct{}, stop func()) {
 
 func (m *Mirror) notify() {
 	for c := range m.subscribers {
-		signal(c)
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		loop.Wake(c)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"sync/atomic"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -40,7 +41,7 @@ func NewSecret(m *Mirror, name string) *Secret {
 // Value returns the current key, without waiting.
 func (s *Secret) Value() []byte {
 	if !s.wanted.Load() && !s.wanted.Swap(true) {
-		signal(s.wake)
+		loop.Wake(s.wake)
 	}
 	return *s.value.Load()
 }
@@ -58,7 +59,7 @@ func (s *Secret) Run(ctx context.Context) {
 		}
 		if !s.follow(ctx) {
 			wait(ctx, changed, retryEvery)
-			signal(s.wake)
+			loop.Wake(s.wake)
 		}
 	}
 }

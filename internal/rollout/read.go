@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/rollout/internal/plan"
@@ -41,10 +42,7 @@ type sighting struct {
 func (m *Manager) keepSightings(ctx context.Context) {
 	for ctx.Err() == nil {
 		_, _, _ = m.sight(ctx, servergroup.Scope{}) // whoever asks is told
-		select {
-		case <-time.After(sightEvery):
-		case <-ctx.Done():
-		}
+		loop.Sleep(ctx, sightEvery)
 	}
 }
 
@@ -238,10 +236,7 @@ func (m *Manager) measure(ctx context.Context, sightings []*sighting) (r meter, 
 		warnings = append(warnings, "the rates are those of this replica alone: "+r.before.unlisted.Error())
 	}
 	if routed {
-		select {
-		case <-time.After(rateWindow):
-		case <-ctx.Done():
-		}
+		loop.Sleep(ctx, rateWindow)
 		r.elapsed = time.Since(start)
 		r.after.replicas, _ = m.options.Traffic(ctx, uids) // the first reading has said why
 	}

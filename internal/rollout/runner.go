@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/servergroup"
 	"github.com/sluice/sluice/internal/store"
 )
@@ -86,10 +87,7 @@ func (m *Manager) run(ctx context.Context, id string) {
 			continue
 		}
 		if attempt == nil || attempt.looks > 0 {
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-			}
+			loop.Sleep(ctx, pause)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/sources"
 )
@@ -52,12 +53,7 @@ func (*Source) Name() route.Source { return route.File }
 
 // Reload asks for the files to be loaded and published as they are, even if they
 // are unchanged, empty or still open for writing. It does not block.
-func (s *Source) Reload() {
-	select {
-	case s.reload <- struct{}{}:
-	default:
-	}
-}
+func (s *Source) Reload() { loop.Wake(s.reload) }
 
 // LastContact implements [sources.Source]. Files are always at hand.
 func (*Source) LastContact() time.Time { return time.Now() }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/kubeclient"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
@@ -91,10 +92,7 @@ func pace(ctx context.Context, work, wait func()) {
 	for ; ctx.Err() == nil; wait() {
 		started := time.Now()
 		work()
-		select {
-		case <-time.After(time.Since(started)):
-		case <-ctx.Done():
-		}
+		loop.Sleep(ctx, time.Since(started))
 	}
 }
 

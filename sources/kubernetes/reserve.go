@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
@@ -87,10 +88,7 @@ func (r *reservations) want(owners map[string]string) {
 		}
 	}
 	if len(r.wanted) > 0 {
-		select {
-		case r.wake <- struct{}{}:
-		default:
-		}
+		loop.Wake(r.wake)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/report"
 )
@@ -70,17 +71,10 @@ func (m *Manager) Run(ctx context.Context) {
 		select {
 		case <-changed:
 			m.load()
-			m.rouse()
+			loop.Wake(m.wake)
 		case <-ctx.Done():
 			return
 		}
-	}
-}
-
-func (m *Manager) rouse() {
-	select {
-	case m.wake <- struct{}{}:
-	default:
 	}
 }
 
@@ -91,7 +85,7 @@ func (m *Manager) Want(names map[string]bool) {
 	for name, wanted := range names {
 		if wanted {
 			m.wanted[name] = m.settings.CanIssue(name)
-			m.rouse()
+			loop.Wake(m.wake)
 		} else {
 			delete(m.wanted, name)
 		}

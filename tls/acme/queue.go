@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/tls/certs"
@@ -55,18 +56,10 @@ func (m *Manager) work(ctx context.Context) {
 			m.log.Warn("certificates wait for the store", "error", err)
 		}
 		if err != nil || len(due) > 0 {
-			sleep(ctx, nil, retryEvery/2+rand.N(retryEvery))
+			loop.Sleep(ctx, retryEvery/2+rand.N(retryEvery))
 		} else {
-			sleep(ctx, m.wake, time.Until(next))
+			loop.Doze(ctx, m.wake, time.Until(next))
 		}
-	}
-}
-
-func sleep(ctx context.Context, wake <-chan struct{}, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
 	}
 }
 
@@ -103,7 +96,7 @@ func (m *Manager) takeTurn(ctx context.Context) error {
 		if due, _ := m.due(m.load()); len(due) == 0 {
 			break
 		}
-		sleep(ctx, nil, pace)
+		loop.Sleep(ctx, pace)
 		// This is the moment to notice a store that has been replaced.
 		if err := m.mirror.Refresh(ctx); err != nil {
 			return err

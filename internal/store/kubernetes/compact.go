@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -71,7 +72,7 @@ func (s *Store) compact(ctx context.Context) error {
 		h.Compaction, h.Forgotten = output.ID, forgotten
 		return s.writeHead(ctx, h)
 	})
-	signal(s.crowded) // the commits that came meanwhile may call for another
+	loop.Wake(s.crowded) // the commits that came meanwhile may call for another
 	if errors.Is(err, errOvertaken) {
 		return s.discard(ctx, output)
 	}

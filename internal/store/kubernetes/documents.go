@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -141,9 +142,9 @@ func (s *Store) attempt(ctx context.Context, c *commit) (store.Head, error) {
 	if err := s.writeHead(ctx, h); err != nil {
 		return store.Head{}, err
 	}
-	signal(s.wrote)
+	loop.Wake(s.wrote)
 	if _, due := planCompaction(h); due {
-		signal(s.crowded)
+		loop.Wake(s.crowded)
 	}
 	return h.Head, nil
 }

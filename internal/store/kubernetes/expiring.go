@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -33,7 +34,7 @@ func (s *Store) SetExpiring(ctx context.Context, key store.Key, value []byte, tt
 		return s.secrets.create(ctx, secret)
 	})
 	if err == nil {
-		signal(s.wrote)
+		loop.Wake(s.wrote)
 	}
 	return err
 }

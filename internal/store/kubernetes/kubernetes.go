@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/sluice/sluice/internal/kubeclient"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -101,17 +102,8 @@ func retry(ctx context.Context, attempt func() error) error {
 		if err := attempt(); !errors.Is(err, errStale) || n == maxAttempts {
 			return err
 		}
-		select {
-		case <-time.After(rand.N(min(time.Duration(n)*2*time.Millisecond, maxPause))):
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, rand.N(min(time.Duration(n)*2*time.Millisecond, maxPause))) {
 			return fmt.Errorf("%w: %w", errStale, ctx.Err())
 		}
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

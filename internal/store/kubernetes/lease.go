@@ -10,6 +10,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/sluice/sluice/internal/loop"
 )
 
 // leaseAnnotation tells an operator what a Lease with a hashed name is for.
@@ -39,7 +41,7 @@ func (s *Store) Acquire(ctx context.Context, name, holder string, ttl time.Durat
 		return err
 	})
 	if held {
-		signal(s.wrote)
+		loop.Wake(s.wrote)
 	}
 	return held, err
 }

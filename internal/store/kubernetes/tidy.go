@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
+
+	"github.com/sluice/sluice/internal/loop"
 )
 
 const (
@@ -42,10 +44,7 @@ func (s *Store) tidy(ctx context.Context) {
 		cancel()
 		if err != nil && !errors.Is(err, errStale) && ctx.Err() == nil {
 			klog.Background().Error(err, "cannot tidy the store", "namespace", s.secrets.namespace)
-			select {
-			case <-time.After(restAfterFailure):
-			case <-ctx.Done():
-			}
+			loop.Sleep(ctx, restAfterFailure)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -138,10 +139,7 @@ func (s *Store) listen(ctx context.Context, heard chan<- struct{}) error {
 		pinged = false
 		switch message.(type) {
 		case *redis.Subscription, *redis.Message:
-			select {
-			case heard <- struct{}{}:
-			default:
-			}
+			loop.Wake(heard)
 		}
 	}
 	return err

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluice/sluice/internal/loop"
 )
 
 const (
@@ -54,17 +56,10 @@ func (s *sink) add(line []byte) {
 	}
 	s.waiting = append(s.waiting, line...)
 	if before == 0 {
-		signal(s.begun)
+		loop.Wake(s.begun)
 	}
 	if before < fullBatch && len(s.waiting) >= fullBatch {
-		signal(s.full)
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		loop.Wake(s.full)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/sluice/sluice/internal/exchange"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/monotonic"
 	"github.com/sluice/sluice/internal/route"
 )
@@ -21,7 +22,7 @@ func (b *backend) check(ctx context.Context, m *member, check route.HealthCheck)
 			return
 		}
 		if isLocal(err) { // the probe never left this machine
-			if !sleep(ctx, check.Interval) {
+			if !loop.Sleep(ctx, check.Interval) {
 				return
 			}
 			continue
@@ -43,7 +44,7 @@ func (b *backend) check(ctx context.Context, m *member, check route.HealthCheck)
 			b.report(slog.LevelInfo, "upstream healthy", m)
 		}
 		// Jitter keeps the checks of many members and replicas apart.
-		if !sleep(ctx, check.Interval*9/10+rand.N(check.Interval/5)) {
+		if !loop.Sleep(ctx, check.Interval*9/10+rand.N(check.Interval/5)) {
 			return
 		}
 	}

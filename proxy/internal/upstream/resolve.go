@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/route"
 )
 
@@ -97,7 +98,7 @@ func (r *Registry) resolve(ctx context.Context, host string, n *name) {
 			r.log.Info("upstream name resolves again", "name", host)
 		}
 		failing = err != nil
-		if !sleep(ctx, pause) {
+		if !loop.Sleep(ctx, pause) {
 			return
 		}
 	}
@@ -122,17 +123,5 @@ func (r *Registry) resolved(n *name, addrs []netip.Addr) {
 	n.addrs, n.pending = addrs, nil
 	for b := range n.users {
 		r.refresh(b)
-	}
-}
-
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/sluice/sluice/internal/loop"
 )
 
 const (
@@ -84,11 +86,7 @@ func dialAny(ctx context.Context, addresses []string) (net.Conn, error) {
 				conn.Close()
 			}
 		})
-		select {
-		case <-time.After(stagger):
-		case <-failed:
-		case <-ctx.Done():
-		}
+		loop.Doze(ctx, failed, stagger)
 	}
 	attempts.Wait()
 	if len(won) > 0 {

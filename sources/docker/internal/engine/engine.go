@@ -12,6 +12,7 @@ import (
 	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
 
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/sources/docker/internal/translate"
 )
 
@@ -76,9 +77,7 @@ func (e *Engine) Watch(ctx context.Context, readings chan<- Reading) {
 	}
 	for {
 		send(Reading{Err: e.follow(ctx, send)})
-		select {
-		case <-time.After(reconnectAfter):
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, reconnectAfter) {
 			return
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/kubeclient"
+	"github.com/sluice/sluice/internal/loop"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
@@ -118,9 +119,6 @@ func (r *Reporter) setProblem(origin, message string) {
 	defer r.mu.Unlock()
 	if r.problems[origin] != message {
 		r.problems[origin], r.untold[origin] = message, true
-		select {
-		case r.changed <- struct{}{}:
-		default:
-		}
+		loop.Wake(r.changed)
 	}
 }

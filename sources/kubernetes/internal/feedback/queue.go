@@ -10,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/sluice/sluice/internal/loop"
 )
 
 const (
@@ -87,10 +89,7 @@ func (q *queue) work(ctx context.Context, l *lane) {
 			continue
 		}
 		if q.bulk.AddRateLimited(name); l == q.bulk {
-			select {
-			case <-time.After(restAfterFailure):
-			case <-ctx.Done():
-			}
+			loop.Sleep(ctx, restAfterFailure)
 		}
 	}
 }

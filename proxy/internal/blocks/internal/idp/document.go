@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/sluice/sluice/internal/loop"
 )
 
 // Requests can cause this many fetches at once, and then one in each pause.
@@ -46,9 +48,7 @@ func (d *document[T]) follow(ctx context.Context, interval time.Duration) {
 	}()
 	for {
 		d.inTurn(ctx, func() { d.update(ctx) })
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, interval) {
 			return
 		}
 	}
