@@ -113,7 +113,7 @@ func TestAWarmRequestAllocatesNothing(t *testing.T) {
 // allocsOfBareTLS counts one round trip with no proxy: before Go 1.27, crypto/tls allocates for each read.
 func allocsOfBareTLS(t *testing.T) float64 {
 	t.Helper()
-	certificate, err := certs.SelfSigned()
+	certificate, err := certs.NewLazy().Get()
 	require.NoError(t, err)
 	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{*certificate}})
 	require.NoError(t, err)

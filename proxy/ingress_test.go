@@ -111,7 +111,7 @@ func TestATenantsBrokenBlockClosesOnlyItsLocation(t *testing.T) {
 // secretFor returns a pair that can be told by its name.
 func secretFor(t *testing.T, name, origin string) *route.Certificate {
 	t.Helper()
-	pair, err := certs.SelfSigned(name)
+	pair, err := certs.NewLazy(name).Get()
 	require.NoError(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
 	require.NoError(t, err)

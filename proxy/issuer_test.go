@@ -53,9 +53,9 @@ func startWithIssuer(t *testing.T) (issuer *scriptedIssuer, plain, secure string
 	t.Cleanup(origin.Close)
 	issuer = &scriptedIssuer{}
 	var err error
-	issuer.issued, err = certs.SelfSigned("issued.test")
+	issuer.issued, err = certs.NewLazy("issued.test").Get()
 	require.NoError(t, err)
-	issuer.challenge, err = certs.SelfSigned("challenge.test")
+	issuer.challenge, err = certs.NewLazy("challenge.test").Get()
 	require.NoError(t, err)
 
 	state := fileState()

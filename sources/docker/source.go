@@ -20,6 +20,8 @@ import (
 	"github.com/sluice/sluice/sources"
 	"github.com/sluice/sluice/sources/docker/internal/engine"
 	"github.com/sluice/sluice/sources/docker/internal/translate"
+	"github.com/sluice/sluice/sources/internal/contact"
+	"github.com/sluice/sluice/sources/internal/reuse"
 )
 
 const (
@@ -36,7 +38,7 @@ type Source struct {
 	engine      *engine.Engine
 	copy        *localcopy.Copy[translate.Inventory]
 	log         *slog.Logger
-	contact     sources.Contact
+	contact     contact.Record
 }
 
 var _ sources.Source = (*Source)(nil)
@@ -126,7 +128,7 @@ func (s *Source) follow(ctx context.Context, readings <-chan engine.Reading, pub
 		translated = current
 		s.contact.Set(current.failure == nil)
 
-		if state, changed := sources.Reuse(live, s.state(routes, current.failure)); changed {
+		if state, changed := reuse.Unchanged(live, s.state(routes, current.failure)); changed {
 			if err := publish(state); err == nil {
 				live = &state
 			} else if ctx.Err() == nil {
@@ -145,7 +147,7 @@ func (s *Source) follow(ctx context.Context, readings <-chan engine.Reading, pub
 	}
 }
 
-// state returns a copy of the routes that [sources.Reuse] may write to, with the failure, if any.
+// state returns a copy of the routes that [reuse.Unchanged] may write to, with the failure, if any.
 func (s *Source) state(routes route.State, failure error) route.State {
 	state := route.State{Hosts: slices.Clone(routes.Hosts), Backends: maps.Clone(routes.Backends), Problems: slices.Clone(routes.Problems)}
 	if state.Degraded = failure != nil; state.Degraded {

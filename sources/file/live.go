@@ -3,13 +3,13 @@ package file
 import (
 	"errors"
 	"log/slog"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/sources"
+	"github.com/sluice/sluice/sources/internal/reuse"
 )
 
 // live keeps the configuration that is being served, and tells of each attempt to replace it.
@@ -49,7 +49,7 @@ func (l *live) update(next *config.Config, forced bool) {
 	if !forced && l.failure == nil && sameFiles(next.Inputs, l.config.Inputs) {
 		return
 	}
-	reuseUnchanged(&next.State, l.config.State)
+	next.State, _ = reuse.Unchanged(&l.config.State, next.State)
 	if err := l.apply(next); err != nil {
 		l.reject(failure{err: err, inputs: next.Inputs, passing: true}, forced)
 	}
@@ -76,26 +76,3 @@ func (l *live) reject(f failure, forced bool) {
 }
 
 func sameFiles(a, b *config.Inputs) bool { return len(a.Since(b)) == 0 }
-
-// reuseUnchanged keeps the old pointer for each value that is equal, so that the
-// proxy rebuilds only what changed.
-func reuseUnchanged(next *route.State, previous route.State) {
-	byOrigin := make(map[string]*route.Host, len(previous.Hosts))
-	for _, host := range previous.Hosts {
-		byOrigin[host.Origin] = host
-	}
-	for i, host := range next.Hosts {
-		next.Hosts[i] = oldIfEqual(byOrigin[host.Origin], host)
-	}
-	for id, backend := range next.Backends {
-		next.Backends[id] = oldIfEqual(previous.Backends[id], backend)
-	}
-	next.Server = oldIfEqual(previous.Server, next.Server)
-}
-
-func oldIfEqual[T any](old, next *T) *T {
-	if reflect.DeepEqual(old, next) {
-		return old
-	}
-	return next
-}

@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/replica"
 	"github.com/sluice/sluice/internal/route"
 	"github.com/sluice/sluice/sources"
+	"github.com/sluice/sluice/sources/internal/contact"
 	"github.com/sluice/sluice/sources/kubernetes/internal/feedback"
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
@@ -53,7 +54,7 @@ type Source struct {
 	connection *kubeclient.Connection
 	objects    *kubeclient.Mirror
 	reporter   *feedback.Reporter
-	contact    sources.Contact
+	contact    contact.Record
 
 	// core reads objects by name.
 	core   *rest.RESTClient

@@ -96,7 +96,7 @@ func usableCores() ([]int, error) {
 }
 
 func (tb *testbed) writeCertificate() error {
-	site, err := certs.SelfSigned(loopback)
+	site, err := certs.NewLazy(loopback).Get()
 	if err != nil {
 		return err
 	}

@@ -139,7 +139,7 @@ func TestRefusesAChainCutWithinAnyBlock(t *testing.T) {
 }
 
 func TestSelfSignedCoversItsNames(t *testing.T) {
-	pair, err := certs.SelfSigned("Example.com", "*.example.org", "bücher.example", "::1", "127.0.0.1", "*")
+	pair, err := certs.NewLazy("Example.com", "*.example.org", "bücher.example", "::1", "127.0.0.1", "*").Get()
 	require.NoError(t, err)
 	roots := x509.NewCertPool()
 	roots.AddCert(pair.Leaf)
@@ -151,11 +151,11 @@ func TestSelfSignedCoversItsNames(t *testing.T) {
 	assert.Equal(t, elliptic.P256(), pair.PrivateKey.(*ecdsa.PrivateKey).Curve)
 
 	for _, names := range [][]string{nil, {"*"}} {
-		fallback, err := certs.SelfSigned(names...)
+		fallback, err := certs.NewLazy(names...).Get()
 		require.NoError(t, err)
 		assert.Equal(t, []string{"sluice.invalid"}, fallback.Leaf.DNSNames)
 	}
-	_, err = certs.SelfSigned("no name")
+	_, err = certs.NewLazy("no name").Get()
 	assert.ErrorContains(t, err, "not a host name")
 }
 

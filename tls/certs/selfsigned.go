@@ -21,19 +21,14 @@ const (
 	clockSkew          = time.Hour
 )
 
-// SelfSigned makes an ECDSA P-256 certificate for host names, wildcards and IP
-// addresses. For "*" alone, or no name, it makes one that matches no real host.
-func SelfSigned(names ...string) (*tls.Certificate, error) {
-	return selfSigned(time.Now(), names)
-}
-
 // Lazy is a self-signed certificate that costs nothing until it is needed, and is made only once.
 type Lazy struct {
 	from time.Time
 	get  func() (*tls.Certificate, error)
 }
 
-// NewLazy takes the names that [SelfSigned] does.
+// NewLazy returns an ECDSA P-256 certificate for host names, wildcards and IP
+// addresses. For "*" alone, or no name, it is one that matches no real host.
 func NewLazy(names ...string) *Lazy {
 	from := time.Now().Truncate(time.Second)
 	return &Lazy{from, sync.OnceValues(func() (*tls.Certificate, error) { return selfSigned(from, names) })}

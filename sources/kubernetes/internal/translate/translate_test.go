@@ -190,7 +190,7 @@ func optionsOf(t *testing.T, fixture string) translate.Options {
 // issue fills in a Secret whose annotation "test/names" asks for a certificate, as no key is checked in.
 func issue(t *testing.T, secret *corev1.Secret) {
 	if names, ok := secret.Annotations["test/names"]; ok {
-		pair, err := certs.SelfSigned(strings.Fields(names)...)
+		pair, err := certs.NewLazy(strings.Fields(names)...).Get()
 		require.NoError(t, err)
 		key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
 		require.NoError(t, err)
