@@ -63,6 +63,13 @@ func (h *Header) Add(name, value string) { h.Append(h.KeepString(name), h.KeepSt
 // AddBytes is [Header.Add] for a value in bytes.
 func (h *Header) AddBytes(name string, value []byte) { h.Append(h.KeepString(name), h.Keep(value)) }
 
+// AddAll adds copies of the fields of another header.
+func (h *Header) AddAll(other *Header) {
+	for _, f := range other.Fields {
+		h.Append(h.Keep(f.Name), h.Keep(f.Value))
+	}
+}
+
 // Set replaces all fields of a name with one.
 func (h *Header) Set(name, value string) {
 	h.Delete(name)

@@ -205,9 +205,7 @@ func (c *mirrorCopy) add(piece []byte) bool {
 
 func (c *mirrorCopy) end(trailer *exchange.Header) bool {
 	request := &c.fork.Request
-	for _, f := range trailer.Fields {
-		request.Trailer.Append(request.Trailer.Keep(f.Name), request.Trailer.Keep(f.Value))
-	}
+	request.Trailer.AddAll(trailer)
 	request.Body = c
 	return c.take(mirrorFieldsSize(trailer))
 }

@@ -123,8 +123,6 @@ func (s *stream) next(m *exchange.Message) ([]byte, error) {
 }
 
 func moveFields(dst, src *exchange.Header) {
-	for _, f := range src.Fields {
-		dst.Append(dst.Keep(f.Name), dst.Keep(f.Value))
-	}
+	dst.AddAll(src)
 	src.Reset()
 }

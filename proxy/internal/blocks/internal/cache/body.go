@@ -136,7 +136,7 @@ func (r *reader) read() (piece []byte, grown <-chan struct{}, _ error) {
 		return piece, nil, io.EOF
 	case r.start == b.size && b.err == io.EOF: //nolint:errorlint // set here, never wrapped
 		if trailer := &r.ex.Response.Trailer; len(trailer.Fields) == 0 {
-			copyFields(trailer, &b.trailer)
+			trailer.AddAll(&b.trailer)
 		}
 		return piece, nil, io.EOF
 	case piece != nil:
@@ -172,7 +172,7 @@ func (r *relay) Next() (piece []byte, _ error) {
 		r.piece, r.err = r.fork.Response.Body.Next()
 	}
 	if r.err == io.EOF && len(r.trailer.Fields) == 0 { //nolint:errorlint // the contract of a body
-		copyFields(r.trailer, &r.fork.Response.Trailer)
+		r.trailer.AddAll(&r.fork.Response.Trailer)
 	}
 	piece, r.piece = r.piece, nil
 	return piece, r.err

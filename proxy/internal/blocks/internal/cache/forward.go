@@ -141,7 +141,7 @@ func (c *Cache) passOn(r *request, p plan, note string) {
 	if src.Reason != nil {
 		dst.Reason = dst.Header.Keep(src.Reason)
 	}
-	copyFields(&dst.Header, &src.Header)
+	dst.Header.AddAll(&src.Header)
 	dst.Header.Add("Cache-Status", note)
 	if !p.verbatim {
 		r.applyConditions() // the upstream never saw them

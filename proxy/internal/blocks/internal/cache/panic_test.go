@@ -28,7 +28,7 @@ func TestAPanicInAFillBreaksItsReadersAndStoresNothing(t *testing.T) {
 		up, body := r.next(), make(faultyBody)
 		response := &up.ex.Response
 		response.Status, response.Length, response.Body = 200, 6, body
-		copyFields(&response.Header, fields(minute))
+		response.Header.AddAll(fields(minute))
 		up.head <- nil
 		synctest.Wait()
 

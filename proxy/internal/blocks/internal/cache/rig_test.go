@@ -115,7 +115,7 @@ func (c *call) begin(status int, header string, length int64) {
 	if response.Status, response.Length = status, length; exchange.HasContent(c.ex.Request.Method, status) {
 		response.Body = c
 	}
-	copyFields(&response.Header, fields(header))
+	response.Header.AddAll(fields(header))
 	c.head <- nil
 	synctest.Wait()
 }
@@ -174,7 +174,7 @@ func (r *rig) sendStalled(line, header string, stalled chan struct{}) *client {
 	ex := exchange.New(exchange.NoClient{}, &exchange.Peer{})
 	method, target, _ := strings.Cut(line, " ")
 	ex.Request.Method, ex.Request.Target, ex.Request.Host = method, []byte(target), []byte("app.test")
-	copyFields(&ex.Request.Header, fields(header))
+	ex.Request.Header.AddAll(fields(header))
 	r.adjust(ex)
 	c := &client{ex: ex, stalled: stalled}
 	r.tasks.Go(func() {

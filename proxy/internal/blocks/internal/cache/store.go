@@ -222,10 +222,3 @@ func clone(src *exchange.Header) exchange.Header {
 	}
 	return exchange.Header{Fields: fields}
 }
-
-// copyFields adds copies of the fields of src to dst.
-func copyFields(dst, src *exchange.Header) {
-	for _, f := range src.Fields {
-		dst.Append(dst.Keep(f.Name), dst.Keep(f.Value))
-	}
-}
