@@ -30,8 +30,8 @@ func (r *Request) Normalize() error {
 	return r.normalizeTarget()
 }
 
-// RawPath returns the target without its query.
-func (r *Request) RawPath() []byte {
+// rawPath returns the target without its query.
+func (r *Request) rawPath() []byte {
 	path, _, _ := bytes.Cut(r.Target, []byte("?"))
 	return path
 }
@@ -45,7 +45,7 @@ func (r *Request) normalizeTarget() error {
 			return errBadTarget
 		}
 	}
-	raw := r.RawPath()
+	raw := r.rawPath()
 	if isPlain(raw) {
 		r.Path = raw
 		return nil

@@ -34,11 +34,11 @@ func RequestOf(o manifest.Object) (request servergroup.Request, err error) {
 	if err == nil {
 		*scope, err = Agree(servergroup.Scope{Namespace: o.Metadata.Namespace}, *scope)
 	}
-	return request, Locate(err, o)
+	return request, locate(err, o)
 }
 
-// Locate says which manifest a refusal is about.
-func Locate(err error, o manifest.Object) error {
+// locate says which manifest a refusal is about.
+func locate(err error, o manifest.Object) error {
 	if refusal, ok := errors.AsType[*manifest.Error](err); ok {
 		refusal.Details.Position, refusal.Details.Object = o.Position, manifest.Reference(o.Kind, o.Metadata.Name)
 	}
@@ -60,7 +60,7 @@ func Check(o manifest.Object) error {
 	default:
 		_, err = plan.Service(request.Name, *request.LoadBalancer)
 	}
-	return Locate(err, o)
+	return locate(err, o)
 }
 
 // NotApplied is the refusal to write a server group as one would a manifest.
@@ -74,7 +74,7 @@ func (m *Manager) Apply(ctx context.Context, objects []manifest.Object, query se
 	rehearsal := manifest.Outcome{DryRun: options.DryRun, Warnings: []string{}}
 	for _, o := range objects {
 		if o.Kind == servergroup.GroupKind {
-			return rehearsal, Locate(NotApplied(), o)
+			return rehearsal, locate(NotApplied(), o)
 		}
 		request, err := RequestOf(o)
 		if request.Scope = query; err == nil {
@@ -90,7 +90,7 @@ func (m *Manager) Apply(ctx context.Context, objects []manifest.Object, query se
 			err = m.write(ctx, request, true, &rehearsal)
 		}
 		if err != nil {
-			return rehearsal, Locate(err, o)
+			return rehearsal, locate(err, o)
 		}
 		requests = append(requests, request)
 	}
@@ -102,7 +102,7 @@ func (m *Manager) Apply(ctx context.Context, objects []manifest.Object, query se
 		if rehearsal.Results[i].Action == manifest.Unchanged {
 			outcome.Results = append(outcome.Results, rehearsal.Results[i])
 		} else if err := m.write(ctx, request, false, &outcome); err != nil {
-			return outcome, Locate(err, objects[i])
+			return outcome, locate(err, objects[i])
 		}
 	}
 	return outcome, nil
@@ -119,7 +119,7 @@ func (m *Manager) Delete(ctx context.Context, name string, query servergroup.Sco
 	if err == nil {
 		err = m.write(ctx, request, options.DryRun, &outcome)
 	}
-	return outcome, Locate(err, manifest.Object{Kind: servergroup.BalancerKind, Metadata: manifest.Metadata{Name: name}})
+	return outcome, locate(err, manifest.Object{Kind: servergroup.BalancerKind, Metadata: manifest.Metadata{Name: name}})
 }
 
 // checkVersion holds a write to its conditions. The version of a load balancer is its Service's.

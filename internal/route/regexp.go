@@ -88,8 +88,8 @@ func (r *Regexp) Backtracks() bool { return r.linear == nil }
 // each group in the order of the opening parentheses.
 func (r *Regexp) SubexpNames() []string { return r.names }
 
-// Steps counts the expression's instructions, with each repetition written out.
-func (r *Regexp) Steps() int {
+// steps counts the expression's instructions, with each repetition written out.
+func (r *Regexp) steps() int {
 	outline, _ := OutlineRegexp(r.text)              // it has compiled
 	program, _ := syntax.Compile(outline.Simplify()) // never fails
 	return len(program.Inst)
@@ -144,7 +144,7 @@ const maxTenantPathProgram = 2000
 // CheckTenant reports a path that cannot be parsed, or whose cost other tenants would bear.
 func (p Path) CheckTenant() error {
 	pattern, err := p.Parse()
-	if err == nil && pattern.Regexp != nil && pattern.Regexp.Steps() > maxTenantPathProgram {
+	if err == nil && pattern.Regexp != nil && pattern.Regexp.steps() > maxTenantPathProgram {
 		return fmt.Errorf("a path can be a regular expression of at most %d steps in an Ingress, with each repetition written out: simplify it", maxTenantPathProgram)
 	}
 	return err

@@ -115,7 +115,7 @@ func checkTenantWhen(when *When) error {
 
 func checkTenantRegexp(setting, expression string) error {
 	compiled, err := CompileRegexp(expression)
-	if err == nil && compiled.Steps() > maxTenantProgram {
+	if err == nil && compiled.steps() > maxTenantProgram {
 		return invalid(setting, "can have at most %d steps in an Ingress, with each repetition written out: simplify it", maxTenantProgram)
 	}
 	return err
@@ -165,7 +165,7 @@ func checkTenantTemplates(templates ...string) error {
 func programSize(m *Match) (size int) {
 	for _, c := range m.Conditions() {
 		if re, _ := c.Pattern.Regexp(); re != nil {
-			size += re.Steps()
+			size += re.steps()
 		}
 	}
 	return size

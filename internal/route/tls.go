@@ -105,7 +105,7 @@ func (c *ClientAuth) Validate() error {
 	if c.Subject != "" {
 		if subject, err := CompileRegexp(c.Subject); err != nil {
 			return invalid("subject", "is not a usable regular expression: %v", err)
-		} else if subject.Steps() > maxSubjectSteps {
+		} else if subject.steps() > maxSubjectSteps {
 			return invalid("subject", "can have at most %d steps, with each repetition written out: simplify it", maxSubjectSteps)
 		}
 	}

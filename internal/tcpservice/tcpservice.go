@@ -158,8 +158,8 @@ func CheckNodeName(name string) error {
 
 // The limits on tags. One of a service may hold an annotation.
 const (
-	MaxTags      = 64
-	MaxTagLength = 1024
+	maxTags      = 64
+	maxTagLength = 1024
 )
 
 // AllTag gives a node every service.
@@ -170,12 +170,12 @@ func Distributes(tag string) bool { return !strings.ContainsAny(tag, ":=") }
 
 // CheckTags reports the first tag that cannot be used.
 func CheckTags(tags []string) error {
-	if len(tags) > MaxTags {
-		return fmt.Errorf("there are %d tags, and at most %d are allowed", len(tags), MaxTags)
+	if len(tags) > maxTags {
+		return fmt.Errorf("there are %d tags, and at most %d are allowed", len(tags), maxTags)
 	}
 	for _, tag := range tags {
-		if tag == "" || tag != strings.TrimSpace(tag) || len(tag) > MaxTagLength || strings.ContainsFunc(tag, unicode.IsControl) {
-			return fmt.Errorf("%.80q is not a tag: write one line of 1 to %d bytes, with no space at either end", tag, MaxTagLength)
+		if tag == "" || tag != strings.TrimSpace(tag) || len(tag) > maxTagLength || strings.ContainsFunc(tag, unicode.IsControl) {
+			return fmt.Errorf("%.80q is not a tag: write one line of 1 to %d bytes, with no space at either end", tag, maxTagLength)
 		}
 	}
 	return nil

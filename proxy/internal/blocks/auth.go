@@ -169,7 +169,7 @@ func escapeIdentity(text, reserved string) string {
 }
 
 func providerClient(settings *route.UpstreamTLS, env Env) (*idp.Client, error) {
-	return idp.NewClient(settings, env.Upstreams.Guard(env.Tenant), &env.Budgets.Providers)
+	return idp.NewClient(settings, env.Upstreams.Guard(env.Tenant), &env.Budgets.providers)
 }
 
 // providerLink is a block's contact with an identity provider.

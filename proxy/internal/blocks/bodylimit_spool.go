@@ -30,11 +30,11 @@ func bufferBody(ex *exchange.Exchange, budgets *Budgets) error {
 	if request.Length != exchange.NoLength && request.Length <= wire.SmallBuffer {
 		size = wire.SmallBuffer
 	}
-	if budgets.BufferMemory.Take(int64(size)) {
+	if budgets.bufferMemory.Take(int64(size)) {
 		s.buf, s.memory = wire.GetBuffer(size), int64(size)
 	}
 	// The disk is drawn on as bytes arrive, so that a declared length alone takes nothing from others.
-	if used, limit := budgets.BufferDisk.Usage(); request.Length > max(s.memory, limit-used) {
+	if used, limit := budgets.bufferDisk.Usage(); request.Length > max(s.memory, limit-used) {
 		return errSpoolFull
 	}
 	if err := ex.Continue(); err != nil {
@@ -107,7 +107,7 @@ func (s *spool) spill(p []byte) (err error) {
 	if len(p) == 0 {
 		return nil
 	}
-	if !s.budgets.BufferDisk.Take(int64(len(p))) {
+	if !s.budgets.bufferDisk.Take(int64(len(p))) {
 		return errSpoolFull
 	}
 	s.disk += int64(len(p))
@@ -155,6 +155,6 @@ func (s *spool) Release() {
 		s.file.Close()
 	}
 	wire.PutBuffer(s.buf)
-	s.budgets.BufferMemory.Give(s.memory)
-	s.budgets.BufferDisk.Give(s.disk)
+	s.budgets.bufferMemory.Give(s.memory)
+	s.budgets.bufferDisk.Give(s.disk)
 }

@@ -13,7 +13,7 @@ import (
 
 // Budgets are shared by all blocks, so that no setting can make the process hold more.
 type Budgets struct {
-	Cache, BufferMemory, BufferDisk, Mirror, Compress, RateLimit, Providers Budget
+	cache, bufferMemory, bufferDisk, mirror, compress, rateLimit, providers Budget
 	// hashing is the CPU time for passwords.
 	hashing password.Gate
 	// zones are the limits that count across places.
@@ -27,21 +27,21 @@ type Budgets struct {
 // All returns the budgets under the names of their settings.
 func (b *Budgets) All() map[string]*Budget {
 	return map[string]*Budget{
-		"cache": &b.Cache, "buffer_memory": &b.BufferMemory, "buffer_disk": &b.BufferDisk, "mirror": &b.Mirror,
-		"compress": &b.Compress, "rate_limit": &b.RateLimit, "providers": &b.Providers,
+		"cache": &b.cache, "buffer_memory": &b.bufferMemory, "buffer_disk": &b.bufferDisk, "mirror": &b.mirror,
+		"compress": &b.compress, "rate_limit": &b.rateLimit, "providers": &b.providers,
 	}
 }
 
 // Resize sets the limits. What is already held beyond one stays until it is given back.
 func (b *Budgets) Resize(limits route.Budgets) {
 	limits = limits.Within(route.Size(debug.SetMemoryLimit(-1)))
-	b.Cache.limit.Store(int64(limits.Cache))
-	b.BufferMemory.limit.Store(int64(limits.BufferMemory))
-	b.BufferDisk.limit.Store(int64(limits.BufferDisk))
-	b.Mirror.limit.Store(int64(limits.Mirror))
-	b.Compress.limit.Store(int64(limits.Compress))
-	b.RateLimit.limit.Store(int64(limits.RateLimit))
-	b.Providers.limit.Store(int64(limits.Providers))
+	b.cache.limit.Store(int64(limits.Cache))
+	b.bufferMemory.limit.Store(int64(limits.BufferMemory))
+	b.bufferDisk.limit.Store(int64(limits.BufferDisk))
+	b.mirror.limit.Store(int64(limits.Mirror))
+	b.compress.limit.Store(int64(limits.Compress))
+	b.rateLimit.limit.Store(int64(limits.RateLimit))
+	b.providers.limit.Store(int64(limits.Providers))
 }
 
 // shareOf returns what all blocks of a namespace draw on. Calls must not overlap.

@@ -51,7 +51,7 @@ func TestBudgetsAreGivenBackHoweverABodyEnds(t *testing.T) {
 			var tasks sync.WaitGroup
 			budgets.Resize(route.Budgets{BufferMemory: 2 * route.MiB, BufferDisk: limit, Mirror: limit, Compress: route.MiB})
 			inUse := func() int64 {
-				return budgets.BufferMemory.used.Load() + budgets.BufferDisk.used.Load() + budgets.Mirror.used.Load() + budgets.Compress.used.Load()
+				return budgets.bufferMemory.used.Load() + budgets.bufferDisk.used.Load() + budgets.mirror.used.Load() + budgets.compress.used.Load()
 			}
 			block, err := New(settings, Env{Log: log, Budgets: &budgets, Upstreams: registry, Go: tasks.Go})
 			require.NoError(t, err)
@@ -94,5 +94,5 @@ func TestABodyThatCannotReachTheDiskIsRefused(t *testing.T) {
 	require.True(t, ok)
 	assert.Equal(t, http.StatusServiceUnavailable, refusal.Status)
 	assert.ErrorContains(t, refusal.Cause, "missing")
-	assert.Zero(t, budgets.BufferDisk.used.Load())
+	assert.Zero(t, budgets.bufferDisk.used.Load())
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func newCache(settings *route.Cache, env Env) (Block, error) {
-	return cache.New(settings, &env.Budgets.Cache, func(task func()) {
+	return cache.New(settings, &env.Budgets.cache, func(task func()) {
 		env.Go(func() {
 			defer wire.Recover(env.Log)
 			task()

@@ -12,7 +12,7 @@ type compress struct {
 }
 
 func newCompress(settings *route.Compress, env Env) (Block, error) {
-	return &compress{settings, &env.Budgets.Compress}, nil
+	return &compress{settings, &env.Budgets.compress}, nil
 }
 
 func (b *compress) Handle(ex *exchange.Exchange, next exchange.Handler) error {

@@ -87,7 +87,7 @@ func newForwardAuth(settings *route.ForwardAuth, env Env) (Block, error) {
 		b.headers = append(b.headers, authHeader{name, newTemplate(settings.Headers[name])})
 	}
 	if settings.Cache != nil {
-		b.cache = &authCache{AuthCache: settings.Cache, key: newTemplate(settings.Cache.Key), budget: &env.Budgets.Cache}
+		b.cache = &authCache{AuthCache: settings.Cache, key: newTemplate(settings.Cache.Key), budget: &env.Budgets.cache}
 	}
 	upstream.Tenant = env.Tenant
 	b.service, b.closeService = env.Upstreams.Open(env.Name, route.NewBackend(upstream))

@@ -175,7 +175,7 @@ type mirrorCopy struct {
 }
 
 func (c *mirrorCopy) take(n int) bool {
-	if !c.block.env.Budgets.Mirror.Take(int64(n)) {
+	if !c.block.env.Budgets.mirror.Take(int64(n)) {
 		c.block.complain("the budget mirror is spent")
 		return false
 	}
@@ -255,7 +255,7 @@ func (c *mirrorCopy) deliver() {
 
 func (c *mirrorCopy) drop() {
 	c.fork.Recycle()
-	c.block.env.Budgets.Mirror.Give(c.taken)
+	c.block.env.Budgets.mirror.Give(c.taken)
 }
 
 // Ready implements [exchange.Body].

@@ -30,7 +30,7 @@ func newRateLimit(settings *route.RateLimit, env Env) (Block, error) {
 	b := &rateLimit{
 		limitRule: newLimitRule(settings.Key, settings.Exempt, settings.Status, "the rate limit is reached"),
 		settings:  settings,
-		budget:    &env.Budgets.RateLimit,
+		budget:    &env.Budgets.rateLimit,
 	}
 	if settings.Scope == route.PerCluster && env.Replicas != nil {
 		b.replicas = env.Replicas

@@ -82,11 +82,11 @@ func TestANamespaceGetsHalfOfWhatTheOthersLeave(t *testing.T) {
 	assert.Equal(t, 400, drain(b))
 	_, limit := a.Usage()
 	assert.EqualValues(t, 600, limit, "so its caches shrink")
-	assert.Equal(t, 400, drain(&budgets.Compress), "the operator may have the rest")
+	assert.Equal(t, 400, drain(&budgets.compress), "the operator may have the rest")
 
 	a.Give(800)
 	b.Give(400)
-	used, _ := budgets.Compress.Usage()
+	used, _ := budgets.compress.Usage()
 	assert.EqualValues(t, 400, used)
 	assert.Eventually(t, func() bool {
 		runtime.GC()

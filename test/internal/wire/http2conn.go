@@ -24,7 +24,6 @@ const (
 
 // http2Conn is either end of an HTTP/2 connection.
 type http2Conn struct {
-	conn *Conn
 	// accept is called for each stream that the peer opens; a client has none.
 	accept func(*http2Stream)
 
@@ -44,7 +43,7 @@ type http2Conn struct {
 // newHTTP2Conn takes over a connection after the client's preface.
 func newHTTP2Conn(conn *Conn, accept func(*http2Stream)) (*http2Conn, error) {
 	c := &http2Conn{
-		conn: conn, accept: accept,
+		accept:  accept,
 		framer:  http2.NewFramer(conn, conn.reader),
 		changed: make(chan struct{}),
 		streams: map[uint32]*http2Stream{},

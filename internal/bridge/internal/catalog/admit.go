@@ -229,7 +229,7 @@ func (a *Admission) resolveBridge(r, current *ServiceRecord) error {
 	case r.Site == tcpservice.DefaultRouter:
 		return invalid(field, "it must be %s for the type %s", tcpservice.DefaultRouter, r.Spec.Type)
 	case a.Offline, current != nil && current.Site == r.Site:
-	case !slices.Contains(a.Catalog.Upstreams(a.Catalog.Nodes[r.Site]), bridge):
+	case !slices.Contains(a.Catalog.upstreamsOf(a.Catalog.Nodes[r.Site]), bridge):
 		return invalid(field, "%.80q is neither %s nor an interior node in the upstream_routers of %s", written, tcpservice.DefaultRouter, a.Catalog.NameOf(r.Site))
 	}
 	return nil

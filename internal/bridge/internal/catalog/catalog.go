@@ -75,7 +75,7 @@ func (c *Catalog) Next(documents []store.Document, head store.Head) *Catalog {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(next.named)) {
-		for _, upstream := range next.Upstreams(next.named[name]) {
+		for _, upstream := range next.upstreamsOf(next.named[name]) {
 			next.downstreams[upstream.ID] = append(next.downstreams[upstream.ID], next.named[name])
 		}
 	}
@@ -123,16 +123,16 @@ func (n *Node) Routes() bool {
 	return n != nil && (n.Report.RouterMode == tcpservice.Edge || n.Report.RouterMode == tcpservice.Interior)
 }
 
-// Tags returns those that count: the operator's, or else the node's own.
-func (n *Node) Tags() []string {
+// tags returns those that count: the operator's, or else the node's own.
+func (n *Node) tags() []string {
 	if n.Spec.Tags != nil {
 		return n.Spec.Tags
 	}
 	return n.Report.Tags
 }
 
-// Upstreams returns the interior nodes that a node links to, beside the hub.
-func (c *Catalog) Upstreams(n *Node) (upstreams []*Node) {
+// upstreamsOf returns the interior nodes that a node links to, beside the hub.
+func (c *Catalog) upstreamsOf(n *Node) (upstreams []*Node) {
 	for _, name := range n.Report.UpstreamRouters {
 		if u := c.Node(name); n.Routes() && u != nil && u != n && u.Report.RouterMode == tcpservice.Interior && !slices.Contains(upstreams, u) {
 			upstreams = append(upstreams, u)
@@ -143,7 +143,7 @@ func (c *Catalog) Upstreams(n *Node) (upstreams []*Node) {
 
 // GivenTo reports whether a node listens for the service, and so may reach it. It accepts nil.
 func (s *Service) GivenTo(n *Node) bool {
-	return n.Routes() && (s.Spec.DefaultBridge == n.ID || slices.ContainsFunc(n.Tags(), func(tag string) bool {
+	return n.Routes() && (s.Spec.DefaultBridge == n.ID || slices.ContainsFunc(n.tags(), func(tag string) bool {
 		return tag == tcpservice.AllTag || tcpservice.Distributes(tag) && slices.Contains(s.Tags, tag)
 	}))
 }
@@ -156,8 +156,8 @@ func (s *Service) OnHub() bool {
 // Moving reports that the resource has changed, and that its old connector may still exist. Meanwhile there is no new one.
 func (s *Service) Moving() bool { return s.Moves > s.Provision.Moves }
 
-// ProcessID names what the connector leads to.
-func (s *Service) ProcessID() string {
+// processID names what the connector leads to.
+func (s *Service) processID() string {
 	place := string(s.Spec.Type)
 	switch s.Spec.Type {
 	case tcpservice.Microservice:
@@ -173,7 +173,7 @@ func (s *Service) Connector() string {
 	if s.Moving() {
 		return ""
 	}
-	return s.ProcessID() + ":" + strconv.Itoa(s.Spec.TargetPort)
+	return s.processID() + ":" + strconv.Itoa(s.Spec.TargetPort)
 }
 
 // Address returns what a connector on the hub dials.

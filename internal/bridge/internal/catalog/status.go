@@ -16,7 +16,7 @@ func (c *Catalog) Status(s *Service) tcpservice.Status {
 	status := tcpservice.Status{
 		BridgePort: s.BridgePort, ServiceEndpoint: s.Provision.Endpoint, ProvisioningStatus: tcpservice.Pending,
 		ResourceName: s.Spec.Resource, Listeners: []string{},
-		Connector: tcpservice.Connector{Address: s.Name, Site: c.NameOf(s.Site), Host: c.connectorHost(s), Port: s.Spec.TargetPort, ProcessID: s.ProcessID()},
+		Connector: tcpservice.Connector{Address: s.Name, Site: c.NameOf(s.Site), Host: c.connectorHost(s), Port: s.Spec.TargetPort, ProcessID: s.processID()},
 	}
 	switch s.Spec.Type {
 	case tcpservice.Microservice:
@@ -83,7 +83,7 @@ func (c *Catalog) Defect(s *Service) error {
 // NodeStatus returns what the store says of a node. Only the hub's replicas know whether it is connected.
 func (c *Catalog) NodeStatus(n *Node) tcpservice.NodeStatus {
 	status := tcpservice.NodeStatus{
-		ID: n.ID, State: tcpservice.Unknown, Tags: append([]string{}, n.Tags()...), Joined: n.Joined,
+		ID: n.ID, State: tcpservice.Unknown, Tags: append([]string{}, n.tags()...), Joined: n.Joined,
 		Version: n.Report.Version, RouterMode: n.Report.RouterMode, UpstreamRouters: n.Report.UpstreamRouters,
 		Problems: c.NodeProblems(n),
 	}
@@ -99,7 +99,7 @@ func (c *Catalog) NodeStatus(n *Node) tcpservice.NodeStatus {
 // NodeProblems names the settings of a node that have no effect.
 func (c *Catalog) NodeProblems(n *Node) (problems []string) {
 	for _, name := range n.Report.UpstreamRouters {
-		if name != tcpservice.DefaultRouter && !slices.Contains(c.Upstreams(n), c.Node(name)) {
+		if name != tcpservice.DefaultRouter && !slices.Contains(c.upstreamsOf(n), c.Node(name)) {
 			problems = append(problems, fmt.Sprintf("upstream_routers names %s, which is not an interior node of this hub: its connections go through the hub", name))
 		}
 	}

@@ -46,7 +46,7 @@ func (c *Catalog) Table(n *Node) Table {
 	if !n.Routes() {
 		return t
 	}
-	upstreams := c.Upstreams(n)
+	upstreams := c.upstreamsOf(n)
 	for _, u := range upstreams {
 		t.Upstreams[u.ID] = Router{u.Name, u.Report.Advertise}
 	}

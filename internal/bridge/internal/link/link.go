@@ -30,8 +30,8 @@ const (
 	maxUnjudged = 256
 )
 
-// ErrQuiet ends a request on a link from which nothing has been heard for too long.
-var ErrQuiet = errors.New("the tunnel has fallen silent")
+// errQuiet ends a request on a link from which nothing has been heard for too long.
+var errQuiet = errors.New("the tunnel has fallen silent")
 
 var errClosing = errors.New("the tunnel is being closed")
 
@@ -234,7 +234,7 @@ func (l *Link) beginClosing(unused time.Duration) bool {
 func (l *Link) Open(ctx context.Context, request Request) (*Stream, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(l.Lively(), func() { cancel(ErrQuiet) })()
+	defer context.AfterFunc(l.Lively(), func() { cancel(errQuiet) })()
 	raw, err := l.session.OpenStream(ctx)
 	if err != nil {
 		return nil, Later("the tunnel takes no stream: %v", err)

@@ -92,7 +92,7 @@ func TestAQuietLinkKeepsItsStreamsAndTakesNoNewOne(t *testing.T) {
 
 		<-intact
 		_, err = near.Open(t.Context(), Request{Kind: Connect})
-		assert.ErrorContains(t, err, ErrQuiet.Error())
+		assert.ErrorContains(t, err, errQuiet.Error())
 		assert.True(t, IsTemporary(err))
 		assert.False(t, near.Usable())
 

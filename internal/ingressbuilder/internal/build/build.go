@@ -126,7 +126,7 @@ func (b *builder) url(host string) string {
 }
 
 func (b *builder) object(kind Kind, name, service string) Object {
-	labels := map[string]string{ManagedByLabel: ManagedBy, BuilderLabel: b.Builder, DeploymentLabel: b.Name, IDLabel: b.ID}
+	labels := map[string]string{ManagedByLabel: managedBy, BuilderLabel: b.Builder, DeploymentLabel: b.Name, IDLabel: b.ID}
 	if service != "" {
 		labels[ServiceLabel] = service
 	}

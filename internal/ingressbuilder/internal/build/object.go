@@ -11,7 +11,7 @@ import (
 // The labels of every object. One that is for a single service has ServiceLabel too.
 const (
 	ManagedByLabel  = "app.kubernetes.io/managed-by"
-	ManagedBy       = "sluice"
+	managedBy       = "sluice"
 	BuilderLabel    = "sluice.ingress/builder"
 	DeploymentLabel = "sluice.ingress/deployment"
 	IDLabel         = "sluice.ingress/deployment-id"

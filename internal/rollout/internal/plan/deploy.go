@@ -53,7 +53,7 @@ type Wish struct {
 func Deploy(inv *Inventory, request servergroup.Request, wish Wish) (Plan, error) {
 	older, strategy := inv.Cluster(wish.Cluster), cmp.Or(wish.Spec.Strategy, servergroup.None)
 	rolling := strategy == servergroup.Rolling
-	switch isRolling := inv.Deployments[wish.Cluster] != nil || slices.ContainsFunc(older, Group.Rolling); {
+	switch isRolling := inv.Deployments[wish.Cluster] != nil || slices.ContainsFunc(older, Group.isRolling); {
 	case isRolling && !rolling:
 		return Plan{}, manifest.Errorf(WrongStrategy, "spec.strategy", "the cluster %s is a Deployment, which %s cannot work with: write rolling, or destroy its groups first", wish.Cluster, strategy)
 	case rolling && !isRolling && len(older) > 0:
@@ -126,7 +126,7 @@ func (p *planner) prune(older []Group, strategy servergroup.Strategy, keep *int)
 			continue
 		}
 		// One that was disabled a moment ago may still have requests.
-		if g.Deployment = nil; !g.Enabled() && !g.Rolling() {
+		if g.Deployment = nil; !g.Enabled() && !g.isRolling() {
 			p.add(p.drain(g)...)
 		}
 		p.add(destroy(g))

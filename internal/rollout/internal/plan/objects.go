@@ -99,7 +99,7 @@ func (inv *Inventory) Cluster(name string) []Group {
 // Autoscaler returns the one that has the name of the group's controller and points at it, or nil.
 func (inv *Inventory) Autoscaler(g Group) *autoscalingv2.HorizontalPodAutoscaler {
 	kind, name := "ReplicaSet", g.Name
-	if g.Rolling() {
+	if g.isRolling() {
 		kind, name = "Deployment", g.Cluster()
 	}
 	if a := inv.Autoscalers[name]; a != nil && a.Spec.ScaleTargetRef.Kind == kind && a.Spec.ScaleTargetRef.Name == name {
@@ -132,14 +132,14 @@ func (g Group) order() int {
 	return order
 }
 
-// Settings returns those that it was deployed with.
-func (g Group) Settings() (settings servergroup.Settings) {
+// settings returns those that it was deployed with.
+func (g Group) settings() (settings servergroup.Settings) {
 	_ = json.Unmarshal([]byte(g.Annotations[settingsNote]), &settings) // what cannot be read takes its default
 	return settings
 }
 
-// Rolling reports whether a Deployment has a say in it.
-func (g Group) Rolling() bool {
+// isRolling reports whether a Deployment has a say in it.
+func (g Group) isRolling() bool {
 	return g.Spec.Selector != nil && g.Spec.Selector.MatchLabels[versionLabel] != ""
 }
 
@@ -160,10 +160,10 @@ func (g Group) Has(pod *corev1.Pod) bool {
 func (g Group) Failed() bool { return g.Annotations[FailedNote] != "" }
 
 // Balancers returns those that it is attached to, enabled or not.
-func (g Group) Balancers() []string { return BalancersOf(g.Spec.Template.Labels) }
+func (g Group) Balancers() []string { return balancersOf(g.Spec.Template.Labels) }
 
-// BalancersOf returns those that the labels of a pod name.
-func BalancersOf(labels map[string]string) (names []string) {
+// balancersOf returns those that the labels of a pod name.
+func balancersOf(labels map[string]string) (names []string) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if name, ok := strings.CutPrefix(key, balancerPrefix); ok {
 			names = append(names, name)
@@ -175,7 +175,7 @@ func BalancersOf(labels map[string]string) (names []string) {
 // Switch returns the labels that must change to enable or to disable a pod.
 func Switch(labels map[string]string, on bool) map[string]*string {
 	changes, value := map[string]*string{}, strconv.FormatBool(on)
-	for _, name := range BalancersOf(labels) {
+	for _, name := range balancersOf(labels) {
 		if labels[balancerPrefix+name] != value {
 			changes[balancerPrefix+name] = &value
 		}
@@ -191,7 +191,7 @@ func (g Group) EnabledBehind(balancer string) bool {
 // Enabled reports whether it is meant to serve.
 func (g Group) Enabled() bool {
 	switch balancers := g.Balancers(); {
-	case g.Rolling() && g.Deployment == nil:
+	case g.isRolling() && g.Deployment == nil:
 		return false
 	case len(balancers) == 0:
 		return g.Annotations[DisabledNote] == ""

@@ -44,7 +44,7 @@ func step(action Action, target, format string, args ...any) Step {
 
 func (p *planner) awaitReady(g Group) Step {
 	s := step(AwaitReady, g.Name, "wait until the pods of %s are ready", g.Name)
-	s.Timeout = cmp.Or(p.request.ReadyTimeout, g.Settings().ReadyTimeout, defaultReadyTimeout)
+	s.Timeout = cmp.Or(p.request.ReadyTimeout, g.settings().ReadyTimeout, defaultReadyTimeout)
 	return s
 }
 
@@ -66,7 +66,7 @@ func (p *planner) drain(g Group) []Step {
 }
 
 func (p *planner) draining(g Group, s Step) Step {
-	s.Timeout = cmp.Or(p.request.DrainTimeout, g.Settings().DrainTimeout, defaultDrainTimeout)
+	s.Timeout = cmp.Or(p.request.DrainTimeout, g.settings().DrainTimeout, defaultDrainTimeout)
 	s.Text += ", for at most " + s.Timeout.String()
 	return s
 }

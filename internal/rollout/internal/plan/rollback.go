@@ -29,7 +29,7 @@ func Rollback(inv *Inventory, request servergroup.Request) (Plan, error) {
 	if err := p.checkLeaving(covered, from); err != nil {
 		return Plan{}, err
 	}
-	if from.Rolling() {
+	if from.isRolling() {
 		p.add(enable(to))
 		p.try(roll(to, nil), p.awaitReady(to))
 		p.try(p.awaitRouted(to)...)

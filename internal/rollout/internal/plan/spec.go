@@ -107,7 +107,7 @@ func keeps(strategy servergroup.Strategy) bool {
 
 // Described returns what a group would be deployed from, without its template.
 func (g Group) Described(scope servergroup.Scope) servergroup.Spec {
-	return servergroup.Spec{Scope: scope, Settings: g.Settings(), Replicas: new(g.Size()), LoadBalancers: g.Balancers()}
+	return servergroup.Spec{Scope: scope, Settings: g.settings(), Replicas: new(g.Size()), LoadBalancers: g.Balancers()}
 }
 
 // Clone returns the cluster and the spec of a group, with what the request overrides. Templates
@@ -134,7 +134,7 @@ func Clone(inv *Inventory, request servergroup.Request) (cluster string, _ serve
 
 	template := g.Spec.Template.DeepCopy()
 	maps.DeleteFunc(template.Labels, func(key, _ string) bool {
-		return strings.HasPrefix(key, balancerPrefix) || key == g.Name || g.Rolling() && (key == versionLabel || key == g.Cluster())
+		return strings.HasPrefix(key, balancerPrefix) || key == g.Name || g.isRolling() && (key == versionLabel || key == g.Cluster())
 	})
 	if spec.Template, err = json.Marshal(template); err == nil && over.Template != nil {
 		// The merge would drop what it does not know, where a deploy refuses it.
