@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/term"
 
 	"github.com/sluice/sluice/admin"
 	"github.com/sluice/sluice/internal/bridge"
@@ -133,18 +132,6 @@ func (p *process) awaitStop(ctx context.Context, signals <-chan os.Signal) {
 			return
 		}
 	}
-}
-
-func newLogger(format string, level slog.Leveler) *slog.Logger {
-	options := &slog.HandlerOptions{Level: level}
-	if wantsText(format, os.Stderr) {
-		return slog.New(slog.NewTextHandler(os.Stderr, options))
-	}
-	return slog.New(slog.NewJSONHandler(os.Stderr, options))
-}
-
-func wantsText(format string, sink *os.File) bool {
-	return format == "text" || format == "" && term.IsTerminal(int(sink.Fd()))
 }
 
 // applied takes over the settings of the process from a configuration that has gone live.
