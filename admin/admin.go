@@ -30,6 +30,7 @@ type Proxy interface {
 	Certificates() []report.Certificate
 	Explain(method, url string, header http.Header) (report.Explanation, error)
 	Stats(window time.Duration) (report.Stats, error)
+	Series(window time.Duration, host string) (report.Series, error)
 	Pods(services []string) map[string]report.ServiceTraffic
 }
 

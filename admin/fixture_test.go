@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -69,11 +70,12 @@ func fill(v reflect.Value) {
 type fakeProxy struct {
 	unready bool
 	status  route.Status
+	hosts   []report.Host
 }
 
 func (p *fakeProxy) Ready() bool                      { return !p.unready }
 func (p *fakeProxy) Status() route.Status             { return p.status }
-func (*fakeProxy) Hosts() []report.Host               { return filled[[]report.Host]() }
+func (p *fakeProxy) Hosts() []report.Host             { return slices.Clone(p.hosts) }
 func (*fakeProxy) Certificates() []report.Certificate { return filled[[]report.Certificate]() }
 
 func (*fakeProxy) Pods([]string) map[string]report.ServiceTraffic {
@@ -97,6 +99,10 @@ func (*fakeProxy) Stats(window time.Duration) (report.Stats, error) {
 	stats := filled[report.Stats]()
 	stats.WindowSeconds = window.Seconds()
 	return stats, nil
+}
+
+func (*fakeProxy) Series(time.Duration, string) (report.Series, error) {
+	return filled[report.Series](), nil
 }
 
 // faultyStore can hang, and can let another writer in before each commit.
@@ -136,7 +142,7 @@ func newFixture(t *testing.T) *fixture { return newReplica(t, memory.New()) }
 
 func newReplica(t *testing.T, shared store.Store) *fixture {
 	t.Helper()
-	f := &fixture{t: t, store: &faultyStore{Store: shared}, proxy: &fakeProxy{status: filled[route.Status]()}}
+	f := &fixture{t: t, store: &faultyStore{Store: shared}, proxy: &fakeProxy{status: filled[route.Status](), hosts: filled[[]report.Host]()}}
 	f.proxy.status.Listeners[0].Protocol = "http"
 	log := slog.New(slog.DiscardHandler)
 	mirror := replica.NewMirror(f.store, "test", "", log)

@@ -83,6 +83,12 @@ paths:
     get:
       operationId: listHosts
       summary: The hosts that are being served, from every source
+      parameters:
+        - {name: name, in: query, description: A name or an alias, schema: {type: string}}
+        - {name: search, in: query, description: "Words that must all be in its names, source, origins, paths or upstreams", schema: {type: string}}
+        - {name: unhealthy, in: query, description: "Only those with a fault, an upstream that is down, or a backend without any", schema: {type: boolean}}
+        - {name: offset, in: query, schema: {type: integer, minimum: 0}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1}}
       responses:
         "200":
           description: The current state
@@ -142,6 +148,19 @@ paths:
           description: Server-sent events whose data is a Stats object
           content:
             text/event-stream: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/stats/series:
+    get:
+      operationId: getSeries
+      summary: This replica's rates and percentiles, in at most 60 steps of time
+      parameters:
+        - {$ref: "#/components/parameters/window"}
+        - {name: host, in: query, description: "Without it, all together", schema: {type: string}}
+      responses:
+        "200":
+          description: The traffic of the window
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Series"}}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/explain:
     get:
@@ -965,9 +984,10 @@ components:
         warnings: {type: array, items: {type: string}}
     HostList:
       type: object
-      required: [items]
+      required: [items, total]
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Host"}}
+        total: {type: integer, description: "How many fit, before offset and limit"}
     CertificateList:
       type: object
       required: [items]
@@ -1074,6 +1094,14 @@ components:
         inFlight: {type: integer}
         total: {$ref: "#/components/schemas/Rates"}
         hosts: {type: array, items: {$ref: "#/components/schemas/HostRates"}}
+    Series:
+      type: object
+      required: [start, stepSeconds, points, total]
+      properties:
+        start: {type: string, format: date-time}
+        stepSeconds: {type: number}
+        points: {type: array, items: {$ref: "#/components/schemas/Rates"}}
+        total: {$ref: "#/components/schemas/Rates"}
     Rates:
       type: object
       required: [requestsPerSecond, clientErrorsPerSecond, serverErrorsPerSecond, p50Millis, p90Millis, p99Millis]

@@ -43,10 +43,6 @@ func listOf[T any](items []T) client.List[T] {
 	return client.List[T]{Items: append([]T{}, items...)}
 }
 
-func (s *Server) hosts(w http.ResponseWriter, _ *http.Request) error {
-	return writeJSON(w, http.StatusOK, listOf(s.options.Proxy.Hosts()))
-}
-
 func (s *Server) certificates(w http.ResponseWriter, _ *http.Request) error {
 	return writeJSON(w, http.StatusOK, listOf(s.options.Proxy.Certificates()))
 }

@@ -16,10 +16,30 @@ const (
 	streamTimeout = 10 * time.Second
 )
 
-func (s *Server) measure(r *http.Request) (report.Stats, error) {
+func windowIn(r *http.Request) (time.Duration, error) {
 	window, err := time.ParseDuration(cmp.Or(r.URL.Query().Get("window"), "1m"))
 	if err != nil || window <= 0 {
-		return report.Stats{}, refuse(badRequest, `window is a duration above zero, such as "30s" or "5m"`)
+		return 0, refuse(badRequest, `window is a duration above zero, such as "30s" or "5m"`)
+	}
+	return window, nil
+}
+
+func (s *Server) series(w http.ResponseWriter, r *http.Request) error {
+	window, err := windowIn(r)
+	if err != nil {
+		return err
+	}
+	series, err := s.options.Proxy.Series(window, r.URL.Query().Get("host"))
+	if err != nil {
+		return refuse(badRequest, "%v", err)
+	}
+	return writeJSON(w, http.StatusOK, series)
+}
+
+func (s *Server) measure(r *http.Request) (report.Stats, error) {
+	window, err := windowIn(r)
+	if err != nil {
+		return report.Stats{}, err
 	}
 	stats, err := s.options.Proxy.Stats(window)
 	if err != nil {

@@ -18,6 +18,11 @@ func (p *Proxy) Stats(window time.Duration) (report.Stats, error) {
 	return stats, err
 }
 
+// Series is [Proxy.Stats] in steps of time, for one host or, if that is empty, for all.
+func (p *Proxy) Series(window time.Duration, host string) (report.Series, error) {
+	return p.observer.Series(window, host)
+}
+
 // InFlight returns how many requests and TCP connections are being served. It
 // asks every connection, so that requests need share no counter.
 func (p *Proxy) InFlight() (n int64) {

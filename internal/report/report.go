@@ -127,6 +127,14 @@ type Stats struct {
 	Hosts []HostRates `json:"hosts"`
 }
 
+// Series is this replica's traffic in equal steps from Start. Total is that of the whole window, until now.
+type Series struct {
+	Start       time.Time `json:"start"`
+	StepSeconds float64   `json:"stepSeconds"`
+	Points      []Rates   `json:"points"`
+	Total       Rates     `json:"total"`
+}
+
 // HostRates is one host's part of the traffic.
 type HostRates struct {
 	Host string `json:"host"`

@@ -14,13 +14,20 @@ const busiestHosts = 100
 
 var errMetricsOff = errors.New("stats come from the metrics, which are off: set enabled = true in the metrics block")
 
-// Stats returns the rates and percentiles of the requests that ended within the last window.
-func (o *Observer) Stats(window time.Duration) (report.Stats, error) {
+func (o *Observer) checkWindow(window time.Duration) error {
 	if window < sampleEvery || window > maxWindow {
-		return report.Stats{}, fmt.Errorf("the window must be from 1s to 5m, not %s", window)
+		return fmt.Errorf("the window must be from 1s to 5m, not %s", window)
 	}
 	if !o.metrics().Enabled {
-		return report.Stats{}, errMetricsOff
+		return errMetricsOff
+	}
+	return nil
+}
+
+// Stats returns the rates and percentiles of the requests that ended within the last window.
+func (o *Observer) Stats(window time.Duration) (report.Stats, error) {
+	if err := o.checkWindow(window); err != nil {
+		return report.Stats{}, err
 	}
 	periods, now := o.history.periods()
 	var total sum
