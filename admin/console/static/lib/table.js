@@ -29,15 +29,15 @@ export function table(columns, rows) {
 }
 
 /** Steps through total rows, by calling move with an offset. It is nothing if they fit one page. */
-export function pager(offset, total, move) {
-  const end = Math.min(offset + pageSize, total);
+export function pager(offset, total, move, size = pageSize) {
+  const end = Math.min(offset + size, total);
   return (
-    total > pageSize &&
+    total > size &&
     h(
       "nav",
       { class: "pager", "aria-label": "Pages" },
       h("span", { class: "muted" }, `${count(offset + 1)}–${count(end)} of ${count(total)}`),
-      button("Previous", { disabled: offset === 0, onclick: () => move(Math.max(0, offset - pageSize)) }),
+      button("Previous", { disabled: offset === 0, onclick: () => move(Math.max(0, offset - size)) }),
       button("Next", { disabled: end === total, onclick: () => move(end) }),
     )
   );
@@ -49,7 +49,7 @@ export function pager(offset, total, move) {
  * @param {(Column<T> | false)[]} columns
  * @returns {{element: HTMLElement, show: (rows: T[], whenEmpty?: Node) => void}}
  */
-export function pagedTable(columns) {
+export function pagedTable(columns, size = pageSize) {
   const element = h("div");
   let offset = 0;
   function show(rows, whenEmpty) {
@@ -58,7 +58,7 @@ export function pagedTable(columns) {
       offset = to;
       show(rows);
     };
-    fill(element, rows.length ? [table(columns, rows.slice(offset, offset + pageSize)), pager(offset, rows.length, move)] : whenEmpty);
+    fill(element, rows.length ? [table(columns, rows.slice(offset, offset + size)), pager(offset, rows.length, move, size)] : whenEmpty);
   }
   return { element, show };
 }
