@@ -68,16 +68,6 @@ func watchBackend(t *testing.T, s store.Store) (calls *atomic.Int64, ended <-cha
 	return calls, result
 }
 
-func forEachBackendServer(t *testing.T, test func(*testing.T, *testbed.Database)) {
-	t.Parallel()
-	for name, start := range map[string]func(testing.TB, ...string) *testbed.Database{"redis": testbed.StartRedis, "postgres": testbed.StartPostgres} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, start(t))
-		})
-	}
-}
-
 func runBackendContract(t *testing.T, newURL func() string) {
 	backend := func(t *testing.T) func() store.Store {
 		url := newURL()
@@ -113,7 +103,7 @@ func TestBackendPostgresKeepsTheContract(t *testing.T) {
 }
 
 func TestBackendHealsAfterARestart(t *testing.T) {
-	forEachBackendServer(t, func(t *testing.T, db *testbed.Database) {
+	onEachDatabase(t, func(t *testing.T, db *testbed.Database) {
 		s := openBackend(t, db.URL())
 		head := commitToBackend(t, s, "a")
 		_, ended := watchBackend(t, s)
@@ -139,7 +129,7 @@ func TestBackendHealsAfterARestart(t *testing.T) {
 }
 
 func TestBackendThatHangsHoldsNoCaller(t *testing.T) {
-	forEachBackendServer(t, func(t *testing.T, db *testbed.Database) {
+	onEachDatabase(t, func(t *testing.T, db *testbed.Database) {
 		s, closing := openBackend(t, db.URL()), openBackend(t, db.URL())
 		head := commitToBackend(t, s, "a")
 		awaitBackend(t, closing)
@@ -169,7 +159,7 @@ func TestBackendThatHangsHoldsNoCaller(t *testing.T) {
 }
 
 func TestBackendWatchOutlastsSilence(t *testing.T) {
-	forEachBackendServer(t, func(t *testing.T, db *testbed.Database) {
+	onEachDatabase(t, func(t *testing.T, db *testbed.Database) {
 		s := openBackend(t, db.URL())
 		calls, ended := watchBackend(t, s)
 		harness.Await(t, "the watch has pinged", func() bool {
@@ -210,7 +200,7 @@ func startBackendRelay(t *testing.T, server string, lose *atomic.Bool) string {
 }
 
 func TestBackendNeverRepeatsACommitWhoseReplyIsLost(t *testing.T) {
-	forEachBackendServer(t, func(t *testing.T, db *testbed.Database) {
+	onEachDatabase(t, func(t *testing.T, db *testbed.Database) {
 		var lose atomic.Bool
 		url := strings.Replace(db.URL(), db.Address, startBackendRelay(t, db.Address, &lose), 1)
 		s, direct := openBackend(t, url), openBackend(t, db.URL())
@@ -229,7 +219,7 @@ func TestBackendNeverRepeatsACommitWhoseReplyIsLost(t *testing.T) {
 }
 
 func TestBackendOfANewerFormatIsLeftAlone(t *testing.T) {
-	forEachBackendServer(t, func(t *testing.T, db *testbed.Database) {
+	onEachDatabase(t, func(t *testing.T, db *testbed.Database) {
 		s := openBackend(t, db.URL())
 		head := commitToBackend(t, s, "a")
 		setFormat := func(format string) {
@@ -250,7 +240,7 @@ func TestBackendOfANewerFormatIsLeftAlone(t *testing.T) {
 }
 
 func TestBackendThatLagsAsAStandbyIsNotTakenForRolledBack(t *testing.T) {
-	forEachBackendServer(t, func(t *testing.T, db *testbed.Database) {
+	onEachDatabase(t, func(t *testing.T, db *testbed.Database) {
 		head := commitToBackend(t, openBackend(t, db.URL()), "a")
 		db.Demote()
 		_, err := openBackend(t, db.URL()).Changes(t.Context(), head.Revision+1)

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -56,32 +55,11 @@ func runDockerProxy(t *testing.T, engine *testbed.Docker, lines ...string) docke
 	return dockerProxy{controller{s, t}}
 }
 
-type dockerStatus struct {
-	Name     string
-	Degraded bool
-	Problems []problem
-}
+func (p dockerProxy) status() sourceStatus { return p.statusOf("docker") }
 
-func (p dockerProxy) status() dockerStatus {
-	p.t.Helper()
-	reply := harness.Get(p.t, p.Admin, p.Admin+"/api/v1/status", "Authorization: Bearer "+adminToken)
-	var status struct{ Sources []dockerStatus }
-	require.NoError(p.t, json.Unmarshal([]byte(reply.Body), &status))
-	i := slices.IndexFunc(status.Sources, func(s dockerStatus) bool { return s.Name == "docker" })
-	require.NotEqual(p.t, -1, i, reply.Body)
-	return status.Sources[i]
-}
-
-// awaitProblem returns the message.
 func (p dockerProxy) awaitProblem(origin, part string) (message string) {
 	p.t.Helper()
-	harness.Await(p.t, fmt.Sprintf("%s has the problem %q", origin, part), func() bool {
-		return slices.ContainsFunc(p.status().Problems, func(p problem) bool {
-			message = p.Message
-			return p.Origin == origin && strings.Contains(message, part)
-		})
-	})
-	return message
+	return p.awaitProblemOf("docker", origin, part)
 }
 
 // awaitUpstreams asks the admin API: a retry would hide from requests that a stopped container is still listed.

@@ -109,6 +109,7 @@ func (c controller) awaitAnswers(url string, want ...string) {
 type sourceStatus struct {
 	Name     string
 	Synced   bool
+	Degraded bool
 	Hosts    int
 	Problems []problem
 }
@@ -116,22 +117,33 @@ type sourceStatus struct {
 type problem struct{ Origin, Message string }
 
 // status returns what the admin API says of the Kubernetes source.
-func (c controller) status() sourceStatus {
+func (c controller) status() sourceStatus { return c.statusOf("kubernetes") }
+
+func (c controller) statusOf(source string) sourceStatus {
 	c.t.Helper()
 	reply := harness.Get(c.t, c.Admin, c.Admin+"/api/v1/status", "Authorization: Bearer "+adminToken)
 	require.Equal(c.t, http.StatusOK, reply.Status)
 	var status struct{ Sources []sourceStatus }
 	require.NoError(c.t, json.Unmarshal([]byte(reply.Body), &status))
-	i := slices.IndexFunc(status.Sources, func(s sourceStatus) bool { return s.Name == "kubernetes" })
+	i := slices.IndexFunc(status.Sources, func(s sourceStatus) bool { return s.Name == source })
 	require.NotEqual(c.t, -1, i, reply.Body)
 	return status.Sources[i]
 }
 
 func (c controller) awaitProblem(origin, part string) {
 	c.t.Helper()
+	c.awaitProblemOf("kubernetes", origin, part)
+}
+
+func (c controller) awaitProblemOf(source, origin, part string) (message string) {
+	c.t.Helper()
 	harness.Await(c.t, fmt.Sprintf("%s has the problem %q", origin, part), func() bool {
-		return slices.ContainsFunc(c.status().Problems, func(p problem) bool { return p.Origin == origin && strings.Contains(p.Message, part) })
+		return slices.ContainsFunc(c.statusOf(source).Problems, func(p problem) bool {
+			message = p.Message
+			return p.Origin == origin && strings.Contains(message, part)
+		})
 	})
+	return message
 }
 
 func (c controller) awaitNoProblem() {
