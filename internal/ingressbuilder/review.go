@@ -4,12 +4,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/sluice/sluice/internal/managed"
 	"github.com/sluice/sluice/internal/manifest"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/wording"
 )
 
 // review holds the store as a request would leave it against the store as it is.
@@ -196,9 +195,4 @@ func (r *review) report() error {
 	return nil
 }
 
-func list(names []string) string {
-	if more := len(names) - maxListed; more > 0 {
-		return strings.Join(names[:maxListed], ", ") + " and " + strconv.Itoa(more) + " more"
-	}
-	return strings.Join(names, ", ")
-}
+func list(names []string) string { return wording.Some(names, maxListed) }

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/kubeclient"
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/internal/wording"
 	"github.com/sluice/sluice/sources/kubernetes/internal/nginx"
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
@@ -314,11 +315,8 @@ func (s *surveyor) finish() {
 
 // someOf keeps a warning on a line or two.
 func someOf(names []string) string {
-	const shown = 10
-	if slices.Sort(names); len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
+	slices.Sort(names)
+	return wording.Some(names, 10)
 }
 
 func totalOf(ingresses []Surveyed) SurveyTotal {

@@ -8,9 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agext/levenshtein"
-
 	"github.com/sluice/sluice/internal/route"
+	"github.com/sluice/sluice/internal/wording"
 )
 
 const (
@@ -75,9 +74,8 @@ func unknownLabels(written map[string]string) (faults []error) {
 		if slices.Contains(known, key) {
 			continue
 		}
-		distance := func(name string) int { return levenshtein.Distance(strings.ToLower(key), name, nil) }
 		remedy := "use one of " + strings.Join(known, ", ")
-		if nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) }); distance(nearest) <= 2 {
+		if nearest := wording.Nearest(key, known); nearest != "" {
 			remedy = "did you mean " + nearest + "?"
 		}
 		faults = append(faults, fmt.Errorf("the label %q is unknown: %s", key, remedy))
