@@ -2,8 +2,11 @@
 package test
 
 import (
+	"maps"
+	"os"
 	"os/exec"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,37 +16,39 @@ import (
 
 const module = "github.com/sluice/sluice/"
 
-// row places a package in the order of imports: it may import only from later
-// rows. A package's own internal packages share its row.
-func row(pkg string) int {
-	for i, patterns := range []string{
-		"cmd/sluice",
-		"admin",
-		"admin/client admin/console",
-		"proxy internal/ingressbuilder internal/bridge internal/rollout",
-		"sources/* tls/acme proxy/internal/blocks proxy/internal/observe proxy/internal/tcp",
-		"proxy/internal/upstream",
-		"proxy/internal/http1 proxy/internal/http2",
-		"proxy/internal/wire",
-		"internal/manifest/*",
-		"internal/manifest",
-		"router sources internal/config internal/replica internal/store/open",
-		"internal/store/* internal/localcopy internal/report",
-		"tls/certs",
-		"internal/route internal/exchange internal/store",
-		"internal/managed internal/tcpservice internal/servergroup internal/kubeclient",
-		"internal/loop internal/monotonic internal/poison",
-	} {
-		for pattern := range strings.FieldsSeq(patterns) {
-			if ok, _ := path.Match(pattern, pkg); ok {
-				return i
-			}
+// layers are the rows of the architecture page's table of packages, each a list of patterns.
+type layers [][]string
+
+func documentedLayers(t *testing.T) (rows layers) {
+	t.Helper()
+	page, err := os.ReadFile("../docs/architecture.md")
+	require.NoError(t, err)
+	_, section, _ := strings.Cut(string(page), "\n## Packages\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	for line := range strings.Lines(section) {
+		if cell, ok := strings.CutPrefix(line, "| `"); ok {
+			cell, _, _ = strings.Cut(cell, "` |")
+			rows = append(rows, strings.Split(cell, "`, `"))
 		}
 	}
-	if owner(pkg) != pkg {
-		return row(owner(pkg))
+	require.NotEmpty(t, rows)
+	return rows
+}
+
+// row returns the first that has the package or its owner, or -1.
+func (rows layers) row(pkg string) int {
+	i := slices.IndexFunc(rows, func(patterns []string) bool {
+		return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, pkg) })
+	})
+	if i < 0 && owner(pkg) != pkg {
+		return rows.row(owner(pkg))
 	}
-	return -1
+	return i
+}
+
+func matches(pattern, pkg string) bool {
+	ok, _ := path.Match(pattern, pkg) // a malformed pattern matches nothing
+	return ok
 }
 
 // owner returns the package whose internal folder holds pkg, or pkg itself. The proxy's have rows of their own.
@@ -71,14 +76,22 @@ func imports(t *testing.T, list string) map[string][]string {
 }
 
 func TestImportsRunOneWay(t *testing.T) {
+	rows := documentedLayers(t)
 	for pkg, imported := range imports(t, "Imports") {
-		assert.GreaterOrEqual(t, row(pkg), 0, "%s has no row", pkg)
+		assert.GreaterOrEqual(t, rows.row(pkg), 0, "%s has no row in docs/architecture.md", pkg)
 		for _, other := range imported {
 			other, ours := strings.CutPrefix(other, module)
 			if inside := other != owner(other) && owner(other) == owner(pkg); ours && !inside {
-				assert.Greater(t, row(other), row(pkg), "%s imports %s", pkg, other)
+				assert.Greater(t, rows.row(other), rows.row(pkg), "%s imports %s", pkg, other)
 			}
 		}
+	}
+}
+
+func TestEveryDocumentedPackageExists(t *testing.T) {
+	packages := slices.Collect(maps.Keys(imports(t, "Imports")))
+	for _, pattern := range slices.Concat(documentedLayers(t)...) {
+		assert.True(t, slices.ContainsFunc(packages, func(pkg string) bool { return matches(pattern, pkg) }), pattern)
 	}
 }
 
