@@ -2,7 +2,6 @@ package router
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
@@ -28,19 +27,7 @@ func matches(r *exchange.Request, re *route.Regexp, text []byte) bool {
 	return matched
 }
 
-// submatches charges the request for the time that it takes.
 func submatches(r *exchange.Request, re *route.Regexp, text []byte) []int {
-	if !re.Backtracks() {
-		spans, _ := re.FindSubmatchIndex(text) // only backtracking fails
-		return spans
-	}
-	if Undecided(r) {
-		return nil
-	}
-	start := time.Now()
-	spans, err := re.FindSubmatchIndex(text)
-	if r.Backtracked += time.Since(start); err != nil {
-		r.Backtracked = route.MatchTimeout
-	}
+	spans, _ := re.FindCharging(text, &r.Backtracked) // a failure leaves the request [Undecided]
 	return spans
 }

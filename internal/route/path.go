@@ -1,11 +1,9 @@
 package route
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -118,13 +116,11 @@ func isIdentifier(s string) bool {
 }
 
 // Captures returns the names of the parts of a path that the pattern takes, in
-// order: parameters, "*", or each group's name and else its number.
+// order: parameters, "*", or the [Regexp.Groups].
 func (p Pattern) Captures() []string {
 	var names []string
 	if p.Regexp != nil {
-		for i, name := range p.Regexp.SubexpNames()[1:] {
-			names = append(names, cmp.Or(name, strconv.Itoa(i+1)))
-		}
+		names = p.Regexp.Groups()
 	}
 	for _, s := range p.Segments {
 		if s.Kind != LiteralSegment {

@@ -1,12 +1,14 @@
 package route
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"regexp/syntax"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 	"weak"
@@ -84,9 +86,13 @@ func (r *Regexp) String() string { return r.text }
 // Backtracks reports whether a match can time out.
 func (r *Regexp) Backtracks() bool { return r.linear == nil }
 
-// SubexpNames returns a name, which may be empty, for the whole match and for
-// each group in the order of the opening parentheses.
-func (r *Regexp) SubexpNames() []string { return r.names }
+// Groups returns each group's name, or else its number, in the order of the opening parentheses.
+func (r *Regexp) Groups() (names []string) {
+	for i, name := range r.names[1:] {
+		names = append(names, cmp.Or(name, strconv.Itoa(i+1)))
+	}
+	return names
+}
 
 // steps counts the expression's instructions, with each repetition written out.
 func (r *Regexp) steps() int {
@@ -126,6 +132,23 @@ func (r *Regexp) FindSubmatchIndex(text []byte) ([]int, error) {
 		}
 	}
 	return spans, nil
+}
+
+// FindCharging is [Regexp.FindSubmatchIndex] for matches that share one [MatchTimeout].
+// It adds the time of backtracking to spent, and after an error none is left.
+func (r *Regexp) FindCharging(text []byte, spent *time.Duration) ([]int, error) {
+	if r.linear != nil {
+		return r.linear.FindSubmatchIndex(text), nil
+	}
+	if *spent >= MatchTimeout {
+		return nil, ErrMatchTimeout
+	}
+	start := time.Now()
+	spans, err := r.FindSubmatchIndex(text)
+	if *spent += time.Since(start); err != nil {
+		*spent = MatchTimeout
+	}
+	return spans, err
 }
 
 func (r *Regexp) backtrack(text []byte) (*regexp2.Match, error) {

@@ -1,7 +1,9 @@
 package route_test
 
 import (
+	"cmp"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -41,7 +43,11 @@ func TestALookaroundChangesTheMeaningOfNothingElse(t *testing.T) {
 		require.NoError(t, err, expression)
 		plain := regexp.MustCompile(expression)
 		assert.True(t, re.Backtracks())
-		assert.Equal(t, plain.SubexpNames(), re.SubexpNames())
+		var groups []string
+		for i, name := range plain.SubexpNames()[1:] {
+			groups = append(groups, cmp.Or(name, strconv.Itoa(i+1)))
+		}
+		assert.Equal(t, groups, re.Groups())
 		for _, text := range texts {
 			spans, err := re.FindSubmatchIndex([]byte(text))
 			require.NoError(t, err)

@@ -1,9 +1,6 @@
 package route
 
-import (
-	"cmp"
-	"strconv"
-)
+import "cmp"
 
 // When lets a block act only on some requests. The others pass on.
 type When struct {
@@ -47,17 +44,13 @@ func (w *When) value() string {
 	return w.Value
 }
 
-// groupsOf returns the captures of an expression: each group's name, or else its number.
+// groupsOf returns the captures of the expression in a setting.
 func groupsOf(setting, expression string) ([]string, error) {
 	compiled, err := CompileRegexp(expression)
 	if err != nil {
 		return nil, invalid(setting, "is not a valid regular expression: %v", err)
 	}
-	var names []string
-	for i, name := range compiled.SubexpNames()[1:] {
-		names = append(names, cmp.Or(name, strconv.Itoa(i+1)))
-	}
-	return names, nil
+	return compiled.Groups(), nil
 }
 
 // AlwaysAnswers reports whether a block passes on no request, and so stands in for upstreams.

@@ -1,10 +1,7 @@
 package blocks
 
 import (
-	"cmp"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/sluice/sluice/internal/exchange"
 	"github.com/sluice/sluice/internal/route"
@@ -21,11 +18,7 @@ func newExpression(text string) (expression, error) {
 	if err != nil {
 		return expression{}, err
 	}
-	e := expression{regexp: compiled}
-	for i, name := range compiled.SubexpNames()[1:] {
-		e.groups = append(e.groups, cmp.Or(name, strconv.Itoa(i+1)))
-	}
-	return e, nil
+	return expression{compiled, compiled.Groups()}, nil
 }
 
 // errTooSlow refuses a request, since neither outcome of a match that was given up is safe to assume.
@@ -47,15 +40,8 @@ func (e expression) match(ex *exchange.Exchange, text []byte) (bool, error) {
 
 // find returns the spans of the match and its groups, or nil. All that backtracks for a request shares one allowance of time.
 func (e expression) find(ex *exchange.Exchange, text []byte) ([]int, error) {
-	if !e.regexp.Backtracks() {
-		return e.regexp.FindSubmatchIndex(text)
-	}
-	if ex.Request.Backtracked >= route.MatchTimeout {
-		return nil, errTooSlow
-	}
-	start := time.Now()
-	spans, err := e.regexp.FindSubmatchIndex(text)
-	if ex.Request.Backtracked += time.Since(start); err != nil {
+	spans, err := e.regexp.FindCharging(text, &ex.Request.Backtracked)
+	if err != nil {
 		return nil, errTooSlow
 	}
 	return spans, nil

@@ -171,7 +171,7 @@ func capturesOf(expression string) ([]string, error) {
 	if err != nil {
 		return nil, unsupportedf("%.80q is not a regular expression that Sluice can run: %v", expression, err)
 	}
-	return route.Pattern{Regexp: compiled}.Captures(), nil
+	return compiled.Groups(), nil
 }
 
 // hashKeys returns the parts of a request that a value depends on. Its text changes no request's place among the others.
