@@ -136,7 +136,8 @@ func TestNewIngressesOvertakeAChangeOfAddress(t *testing.T) {
 		c.lead(t)
 		c.after(10*time.Second, func() {
 			assert.InDelta(t, 11*statusRate, len(c.patched), workersPerLane)
-			assert.Contains(t, c.patched[:statusRate], "waiting")
+			// It is taken first, but the other workers may use up the burst before its own asks for a turn.
+			assert.Contains(t, c.patched[:statusRate+workersPerLane], "waiting")
 		})
 		c.note(served("new", ""))
 		c.after(0, func() { assert.True(t, slices.Contains(c.patched, "new")) })
