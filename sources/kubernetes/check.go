@@ -145,8 +145,8 @@ func (c *checker) judge() {
 		})
 		errorsBefore := len(c.Errors)
 		for _, problem := range best.Problems[origin] {
-			if translate.IsWarning(problem.Message) {
-				c.say(&c.Warnings, o, "%s", strings.TrimPrefix(problem.Message, translate.WarningMark))
+			if warning, ok := translate.CutWarning(problem.Message); ok {
+				c.say(&c.Warnings, o, "%s", warning)
 			} else {
 				c.say(&c.Errors, o, "%s", problem.Message)
 			}

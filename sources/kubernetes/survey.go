@@ -17,67 +17,6 @@ import (
 	"github.com/sluice/sluice/sources/kubernetes/internal/translate"
 )
 
-// Survey says what Sluice would make of what was written for ingress-nginx. Its JSON is documented, and no list in it is null.
-type Survey struct {
-	// OK says that nothing would be closed or lost, and that no document is invalid.
-	OK bool `json:"ok"`
-	// Server is the API server that was read, if any.
-	Server string `json:"server,omitempty"`
-	// Both lists have the worst outcomes first.
-	Ingresses  []Surveyed `json:"ingresses"`
-	ConfigMaps []Surveyed `json:"configMaps"`
-	// OtherClasses has the Ingresses that were passed over, as "NAMESPACE/NAME".
-	OtherClasses []string    `json:"otherClasses"`
-	Invalid      []string    `json:"invalid"`
-	Warnings     []string    `json:"warnings"`
-	Total        SurveyTotal `json:"total"`
-}
-
-// Outcome is what becomes of an object as a whole.
-type Outcome string
-
-// The outcomes, from the worst.
-const (
-	Closed       Outcome = "closed"
-	PartlyServed Outcome = "partly served"
-	Served       Outcome = "served"
-)
-
-// Surveyed is an Ingress, or a ConfigMap of the controller.
-type Surveyed struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	Class     string `json:"class"`
-	// Place is where it is in the files.
-	Place    string    `json:"place,omitempty"`
-	Outcome  Outcome   `json:"outcome"`
-	Findings []Finding `json:"findings"`
-	Faults   []string  `json:"faults"`
-	Warnings []string  `json:"warnings"`
-}
-
-// Finding is the verdict on an annotation, or on a key of a ConfigMap.
-type Finding struct {
-	Key     string `json:"key"`
-	Verdict string `json:"verdict"`
-	Note    string `json:"note"`
-	Closes  bool   `json:"closes"`
-}
-
-// SurveyTotal counts Ingresses by outcome, and their annotations by verdict.
-type SurveyTotal struct {
-	Ingresses    int `json:"ingresses"`
-	Served       int `json:"served"`
-	PartlyServed int `json:"partlyServed"`
-	Closed       int `json:"closed"`
-
-	Annotations int `json:"annotations"`
-	Same        int `json:"same"`
-	Differs     int `json:"differs"`
-	NoEffect    int `json:"noEffect"`
-	Unsupported int `json:"unsupported"`
-}
-
 // Survey judges by the given settings, with compatibility on. Where they name no class or no ConfigMap, it looks for those of ingress-nginx.
 func (in *Inventory) Survey(settings config.Kubernetes, letsEncrypt *config.LetsEncrypt) (Survey, error) {
 	s := &surveyor{in: in, judged: map[string]bool{}, absent: map[string]bool{}, named: map[translate.Named]kubeclient.Object{}}
@@ -149,7 +88,7 @@ func (s *surveyor) noteTheRest(problems map[string][]route.Problem) {
 	for _, origin := range slices.Sorted(maps.Keys(problems)) {
 		kind, _, _ := strings.Cut(origin, " ")
 		for _, problem := range problems[origin] {
-			message, isWarning := strings.CutPrefix(problem.Message, translate.WarningMark)
+			message, isWarning := translate.CutWarning(problem.Message)
 			switch message = origin + ": " + message; {
 			case kind == "Ingress":
 			case isWarning || kind == "IngressClass":
@@ -195,11 +134,8 @@ func (s *surveyor) read(name translate.Named) (object kubeclient.Object, err err
 func (s *surveyor) judgeIngress(c class, verdict translate.Verdict, watched []string) Surveyed {
 	ingress := verdict.Ingress
 	o := s.newSurveyed("Ingress", ingress, c, verdict.Findings)
-	o.Faults = append(o.Faults, verdict.Faults...)
 	for _, problem := range verdict.Problems {
-		if warning, ok := strings.CutPrefix(problem, translate.WarningMark); ok {
-			o.Warnings = append(o.Warnings, warning)
-		}
+		o.addProblem(problem)
 	}
 	if c.assumed && isClassless(ingress) {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("it has no ingressClassName, and so is served only if %q is the cluster's default class", c.Name))
@@ -211,7 +147,7 @@ func (s *surveyor) judgeIngress(c class, verdict translate.Verdict, watched []st
 		o.Outcome, o.Faults = Closed, append(o.Faults, "its namespace is not watched: add it to namespaces in the kubernetes block")
 	case verdict.Skipped:
 		o.Outcome = Closed
-	case len(o.Faults) > 0 || o.closes():
+	case o.closes():
 		o.Outcome = PartlyServed
 	}
 	return o
@@ -236,11 +172,7 @@ func (s *surveyor) judgeConfigMap(c class, text string, findings []nginx.Finding
 	}
 	o := s.newSurveyed(name.Kind, object, c, findings)
 	for _, problem := range result.Problems[name.String()] {
-		if warning, ok := strings.CutPrefix(problem.Message, translate.WarningMark); ok {
-			o.Warnings = append(o.Warnings, warning)
-		} else {
-			o.Outcome, o.Faults = PartlyServed, append(o.Faults, problem.Message)
-		}
+		o.addProblem(problem.Message)
 	}
 	delete(result.Problems, name.String())
 	if o.closes() {
@@ -262,7 +194,15 @@ func (s *surveyor) newSurveyed(kind string, object kubeclient.Object, c class, f
 	return o
 }
 
-func (o Surveyed) closes() bool {
+func (o *Surveyed) addProblem(problem string) {
+	if warning, ok := translate.CutWarning(problem); ok {
+		o.Warnings = append(o.Warnings, warning)
+	} else {
+		o.Outcome, o.Faults = PartlyServed, append(o.Faults, problem)
+	}
+}
+
+func (o *Surveyed) closes() bool {
 	return slices.ContainsFunc(o.Findings, func(f Finding) bool { return f.Closes })
 }
 

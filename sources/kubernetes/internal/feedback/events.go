@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -118,16 +117,23 @@ func newEvent(verdict translate.Verdict) *corev1.Event {
 			APIVersion: networkingv1.SchemeGroupVersion.String(), Kind: "Ingress",
 			Namespace: ingress.Namespace, Name: ingress.Name, UID: ingress.UID,
 		},
-		Type: corev1.EventTypeWarning, Reason: reason, Message: summary(faultsFirst(verdict)),
+		Type: corev1.EventTypeWarning, Reason: reason, Message: summary(faultsFirst(verdict.Problems)),
 		Source: corev1.EventSource{Component: "sluice"}, ReportingController: translate.ControllerName,
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
 }
 
 // faultsFirst keeps warnings from crowding out the reason why a route is closed.
-func faultsFirst(verdict translate.Verdict) []string {
-	warnings := slices.DeleteFunc(slices.Clone(verdict.Problems), func(problem string) bool { return slices.Contains(verdict.Faults, problem) })
-	return slices.Concat(verdict.Faults, warnings)
+func faultsFirst(problems []string) []string {
+	var faults, warnings []string
+	for _, problem := range problems {
+		if _, isWarning := translate.CutWarning(problem); isWarning {
+			warnings = append(warnings, problem)
+		} else {
+			faults = append(faults, problem)
+		}
+	}
+	return append(faults, warnings...)
 }
 
 // summary has as many problems as fit. One that is too long by itself loses its middle, as the remedy comes last.

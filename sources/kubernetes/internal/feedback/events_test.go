@@ -11,6 +11,6 @@ import (
 )
 
 func TestAnEventStartsWithWhatClosesARoute(t *testing.T) {
-	verdict := translate.Verdict{Ingress: &networkingv1.Ingress{}, Problems: []string{strings.Repeat("a", maxMessage), "closed"}, Faults: []string{"closed"}}
+	verdict := translate.Verdict{Ingress: &networkingv1.Ingress{}, Problems: []string{"warning: " + strings.Repeat("a", maxMessage), "closed"}}
 	assert.Regexp(t, `^closed\. And 1 more`, newEvent(verdict).Message)
 }

@@ -1,7 +1,6 @@
 package nginx
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/route"
-	"github.com/sluice/sluice/tls/certs"
 )
 
 func (r *reader) readAuthType(value string) error {
@@ -182,145 +180,4 @@ func (r *reader) readAuthCacheDuration(value string) error {
 		r.external.Cache.For = lifetimes
 	}
 	return nil
-}
-
-func (r *reader) authority(value string) (data map[string][]byte, err error) {
-	if data, err = r.secret(value); err != nil {
-		return nil, err
-	}
-	if _, err := certs.Pool(string(data["ca.crt"])); err != nil {
-		return nil, unsupportedf("the Secret %s has no certificate in ca.crt: put the CA there", value)
-	}
-	return data, nil
-}
-
-func (r *reader) readClientCA(value string) error {
-	if mode, _ := r.value("auth-tls-verify-client"); mode == "off" {
-		return nil
-	}
-	r.rules.ForHost, r.asksCertificate = true, true
-	data, err := r.authority(value)
-	r.clientAuth.CA, r.clientAuth.CRL = string(data["ca.crt"]), string(data["ca.crl"])
-	return err
-}
-
-func (r *reader) readVerifyClient(value string) error {
-	r.clientAuth.Optional, r.clientAuth.Unverified = value == "optional" || value == "optional_no_ca", value == "optional_no_ca"
-	if err := choice(new(string), value, "on", "off", "optional", "optional_no_ca"); err != nil {
-		return ignoredf("%v; a certificate is required", err)
-	}
-	return nil
-}
-
-const certificateField = "ssl-client-cert"
-
-func (r *reader) readPassCertificate(value string) error {
-	var pass bool
-	err := boolean(&pass, value)
-	if pass {
-		r.clientAuth.Headers.Certificate = certificateField
-	}
-	return err
-}
-
-func (r *reader) readUpstreamSecret(value string) error {
-	data, err := r.authority(value)
-	if err != nil {
-		return err
-	}
-	tls := &r.upstreamTLS
-	if tls.CA, tls.PEM, tls.Key = string(data["ca.crt"]), string(data["tls.crt"]), string(data["tls.key"]); tls.PEM+tls.Key == "" {
-		return nil
-	}
-	if _, err := certs.Load(route.Certificate{PEM: tls.PEM, Key: tls.Key}); err != nil {
-		return fmt.Errorf("the Secret %s has no usable pair in tls.crt and tls.key: %w", value, err)
-	}
-	return nil
-}
-
-func (r *reader) readUpstreamName(value string) error {
-	template, err := r.template(value)
-	name := strings.NewReplacer("{host}", r.place.Host, "{authority}", r.place.Host).Replace(template)
-	if err = cmp.Or(err, (&route.UpstreamTLS{ServerName: name}).Validate()); err != nil {
-		return err
-	}
-	return keep(&r.upstreamTLS.ServerName, name)
-}
-
-func (r *reader) readUpstreamProtocols(value string) error {
-	switch versions := list(value); {
-	case slices.Contains(versions, "TLSv1.2"):
-		return nil
-	case slices.Contains(versions, "TLSv1.3"):
-		return differsf("TLS 1.2 is offered too")
-	}
-	return unsupportedf("Sluice speaks TLS 1.2 and 1.3 only")
-}
-
-// guards adds the blocks that decide who may pass.
-func (r *reader) guards() {
-	basic, external := r.basic.on, r.external.URL != ""
-	if underAny(r.place.Path, r.settings.noAuthPaths) {
-		basic, external = false, false
-	}
-	var exempt route.Networks
-	for _, owned := range r.filters() {
-		if filter := owned.filter; r.satisfy == "any" && (basic || external) && exempt == nil && len(filter.Allow) > 0 && (owned.listed || len(filter.Deny) == 0) {
-			// A denied address stays out even with credentials, which is the safe side of nginx's rule.
-			if exempt, filter.Allow = filter.Allow, nil; len(filter.Deny) == 0 {
-				continue
-			}
-		}
-		r.add(owned.owner, "ip_filter", guarding, owned.filter)
-	}
-	if basic && r.basic.htpasswd != "" {
-		r.add("auth-secret", "basic_auth", authenticating, &route.BasicAuth{Htpasswd: r.basic.htpasswd, Realm: r.basic.realm, Exempt: exempt})
-	}
-	if external {
-		r.external.Exempt, r.external.RenameHeaders = exempt, r.snippet.fromAuth
-		if r.external.Signin == "" {
-			r.external.SigninParameter = "rd"
-		}
-		if cache := r.external.Cache; cache != nil && len(cache.For) == 0 {
-			r.external.Cache = nil
-		}
-		r.add("auth-url", "forward_auth", authenticating, new(r.external))
-	} else if len(r.snippet.fromAuth) > 0 {
-		r.add("configuration-snippet", "headers", forwarding, &route.Headers{Request: route.HeaderChanges{Remove: slices.Sorted(maps.Keys(r.snippet.fromAuth))}})
-	}
-	if basic && external && r.satisfy == "any" {
-		r.note("satisfy", differsf("a client outside the allowed ranges must pass both basic and external authentication"))
-	}
-}
-
-type ownedFilter struct {
-	owner  string
-	filter *route.IPFilter
-	// listed is set if it is that of the annotations.
-	listed bool
-}
-
-// filters lets the rules of a location replace those of its server, as nginx does.
-func (r *reader) filters() (filters []ownedFilter) {
-	if len(r.allowed)+len(r.denied) > 0 {
-		filters = append(filters, ownedFilter{"whitelist-source-range", &route.IPFilter{Allow: r.allowed, Deny: r.denied}, true})
-	}
-	var rules accessList
-	var owner string
-	for _, layer := range r.layers() {
-		if layer.inherited && (len(filters) > 0 || rules.used) {
-			break
-		}
-		if rules = rules.then(layer.access); layer.access.used {
-			owner = cmp.Or(owner, layer.owner)
-		}
-	}
-	if filter := rules.filter(); filter != nil {
-		filters = append(filters, ownedFilter{owner, filter, false})
-	}
-	return filters
-}
-
-func underAny(path string, prefixes []string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
 }

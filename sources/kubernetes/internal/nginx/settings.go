@@ -24,7 +24,7 @@ type Settings struct {
 	Balancers route.Networks
 	// StreamTimeout is how long the connection to a TCP service may rest.
 	StreamTimeout     time.Duration
-	HasDefaultBackend bool
+	hasDefaultBackend bool
 
 	// faults close every route.
 	faults []string
@@ -61,7 +61,6 @@ func (s *Settings) outsideLocations() *Settings {
 type settingsReader struct {
 	*Settings
 
-	data    map[string]string
 	objects Objects
 
 	hsts                             route.HSTS
@@ -76,11 +75,11 @@ type settingsReader struct {
 func ReadSettings(data map[string]string, missing error, hasDefaultBackend bool, objects Objects) *Settings {
 	r := &settingsReader{
 		Settings: &Settings{
-			Balancers: everybody(), StreamTimeout: 10 * time.Minute, HasDefaultBackend: hasDefaultBackend,
+			Balancers: everybody(), StreamTimeout: 10 * time.Minute, hasDefaultBackend: hasDefaultBackend,
 			defaults: map[string]string{}, globalAuth: map[string]string{},
 			noAuthPaths: []string{challengePath}, noRedirectPaths: []string{challengePath},
 		},
-		data: data, objects: objects,
+		objects: objects,
 		useHSTS: true, hsts: route.HSTS{MaxAge: 365 * day, IncludeSubdomains: true}, requestID: true,
 		compress: route.Compress{MinSize: 256, Types: compressedTypes},
 	}
@@ -149,7 +148,7 @@ func (r *settingsReader) judgeDefaults() {
 			annotations[Prefix+name] = value
 		}
 	}
-	found := Read(annotations, anyPlace(), &Settings{HasDefaultBackend: r.HasDefaultBackend}, r.objects).Findings
+	found := Read(annotations, anyPlace(), &Settings{hasDefaultBackend: r.hasDefaultBackend}, r.objects).Findings
 	for i, f := range r.Findings {
 		if name, target := r.standsFor(f.Key); target != nil {
 			r.Findings[i] = found[slices.IndexFunc(found, func(other Finding) bool { return other.Key == Prefix+name })]

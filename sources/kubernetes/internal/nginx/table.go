@@ -74,9 +74,9 @@ var table = []row{
 		read: func(r *reader, v string) error { return number(&r.canary.total, v, leastTotal, mostTotal) }},
 
 	{name: "use-regex", verdict: Same, note: "Holds for every path of the host",
-		read: func(r *reader, v string) error { return boolean(&r.rules.UseRegex, v) }},
+		read: func(r *reader, v string) error { return boolean(&r.rules.useRegex, v) }},
 	{name: "rewrite-target", verdict: Same, stake: routing,
-		read: func(r *reader, v string) error { return keep(&r.rules.Rewrites, v) }},
+		read: func(r *reader, v string) error { return keep(&r.rules.rewriteTarget, v) }},
 	{name: "x-forwarded-prefix", verdict: Same, needs: "rewrite-target",
 		read: func(r *reader, v string) error { return r.readTemplate(&r.forwardedPrefix, v) }},
 	{name: "app-root", verdict: Same, read: func(r *reader, v string) error {

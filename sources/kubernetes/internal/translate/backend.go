@@ -80,9 +80,9 @@ func (t *Translator) updateBackend(id route.BackendID, result *Result) {
 	if backend := builder.build(); !reflect.DeepEqual(backend, built.backend) {
 		built.backend, result.Backends[id] = backend, backend
 	}
-	for _, warning := range builder.firstWarnings() {
+	for _, fault := range builder.firstFaults() {
 		for by := range built.users.all() {
-			s.reportf(by.origin, "%s", warning)
+			s.reportf(by.origin, "%s", fault)
 		}
 	}
 }
@@ -93,22 +93,22 @@ type backendBuilder struct {
 	target
 
 	// tls is for those upstreams that speak it.
-	tls      *route.UpstreamTLS
-	warnings []string
+	tls    *route.UpstreamTLS
+	faults []string
 }
 
 func (b *backendBuilder) faultf(format string, args ...any) {
-	b.warnings = append(b.warnings, fmt.Sprintf("port %d of the Service %s ", b.port.Port, nameOf(b.service))+fmt.Sprintf(format, args...))
+	b.faults = append(b.faults, fmt.Sprintf("port %d of the Service %s ", b.port.Port, nameOf(b.service))+fmt.Sprintf(format, args...))
 }
 
-// firstWarnings returns a few, as there may be one for each endpoint.
-func (b *backendBuilder) firstWarnings() []string {
-	slices.Sort(b.warnings)
-	if b.warnings = slices.Compact(b.warnings); len(b.warnings) > maxListed {
-		b.warnings = b.warnings[:maxListed]
+// firstFaults returns a few, as there may be one for each endpoint.
+func (b *backendBuilder) firstFaults() []string {
+	slices.Sort(b.faults)
+	if b.faults = slices.Compact(b.faults); len(b.faults) > maxListed {
+		b.faults = b.faults[:maxListed]
 		b.faultf("has more problems than are listed: correct these to see the rest")
 	}
-	return b.warnings
+	return b.faults
 }
 
 func (b *backendBuilder) build() *route.Backend {

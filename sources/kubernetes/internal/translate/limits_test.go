@@ -37,7 +37,7 @@ func newWideSite(t *testing.T, paths int) wideSite {
 }
 
 func (s wideSite) translate(t *testing.T) route.State {
-	return translate.Routes([]kubeclient.Object{s.ingress, s.service, s.slice}, optionsOf(t, ""))
+	return routesOf([]kubeclient.Object{s.ingress, s.service, s.slice}, optionsOf(t, ""))
 }
 
 func requireOneProblem(t *testing.T, state route.State, part string) {
@@ -82,7 +82,7 @@ func TestCertifiedNamesTimesWildcardPathsAreBounded(t *testing.T) {
 		for i := range names {
 			lister.Spec.TLS = append(lister.Spec.TLS, networkingv1.IngressTLS{Hosts: []string{fmt.Sprintf("n%d.example.org", i)}})
 		}
-		return translate.Routes([]kubeclient.Object{s.ingress, s.service, s.slice, lister}, optionsOf(t, "#: lets_encrypt {}\n"))
+		return routesOf([]kubeclient.Object{s.ingress, s.service, s.slice, lister}, optionsOf(t, "#: lets_encrypt {}\n"))
 	}
 	assert.Len(t, with(100).Hosts, 102)
 	state := with(101)
@@ -120,7 +120,7 @@ func (s wideSite) withNeighbours(t *testing.T, annotation string, values ...stri
 		other.Spec.Rules[0].HTTP.Paths[0].Path = "/" + other.Name
 		objects = append(objects, other)
 	}
-	return translate.Routes(objects, optionsOf(t, asNginx))
+	return routesOf(objects, optionsOf(t, asNginx))
 }
 
 func TestTheAliasesOfAllIngressesTimesTheirHostAreBounded(t *testing.T) {

@@ -34,18 +34,17 @@ func (s *step) reportf(origin, format string, args ...any) {
 	s.found[origin] = append(s.found[origin], fmt.Sprintf(format, args...))
 }
 
-// WarningMark starts a problem that keeps nothing from being served.
-const WarningMark = "warning: "
+// warningMark starts a problem that keeps nothing from being served.
+const warningMark = "warning: "
 
 func (s *step) warnf(origin, format string, args ...any) {
-	s.reportf(origin, WarningMark+format, args...)
+	s.reportf(origin, warningMark+format, args...)
 }
 
-// IsWarning reports whether a problem keeps nothing from being served.
-func IsWarning(message string) bool { return strings.HasPrefix(message, WarningMark) }
-
-func faultsAmong(messages []string) []string {
-	return slices.DeleteFunc(slices.Clone(messages), IsWarning)
+// CutWarning returns a problem without the mark of a warning, and whether it is one.
+// Any other problem is a fault: something is closed, or is not served.
+func CutWarning(problem string) (text string, isWarning bool) {
+	return strings.CutPrefix(problem, warningMark)
 }
 
 // finish replaces what the step's last run has left.

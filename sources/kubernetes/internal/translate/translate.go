@@ -81,10 +81,8 @@ type Verdict struct {
 	Ingress *networkingv1.Ingress
 	// Selected says that it is of Sluice's class, and Skipped that all its paths answer 503.
 	Selected, Skipped bool
-	// Problems are sorted, and each gives a reason and a remedy.
+	// Problems are sorted, and each gives a reason and a remedy. [CutWarning] tells warnings from faults.
 	Problems []string
-	// Faults are the problems that are more than warnings: something is closed, or is not served.
-	Faults []string
 	// Findings has one for each annotation of ingress-nginx, with [Options.Explain].
 	Findings []nginx.Finding
 }
@@ -181,7 +179,7 @@ func (t *Translator) Flush() Result {
 		}
 		if name, ok := ingressAt(origin); ok {
 			i := t.intents[name]
-			result.Verdicts[name] = Verdict{Ingress: t.ingresses[name], Selected: i.selected, Skipped: i.skipped, Problems: messages, Faults: faultsAmong(messages), Findings: i.findings}
+			result.Verdicts[name] = Verdict{Ingress: t.ingresses[name], Selected: i.selected, Skipped: i.skipped, Problems: messages, Findings: i.findings}
 		}
 	}
 	result.Named = t.takeNamed()
@@ -191,21 +189,6 @@ func (t *Translator) Flush() Result {
 // UsesSecret reports whether any route was made with a look at the Secret.
 func (t *Translator) UsesSecret(secret *corev1.Secret) bool {
 	return t.graph.isRead(node{secretNode, nameOf(secret)})
-}
-
-// Routes translates objects from scratch. Hosts and problems are sorted.
-func Routes(objects []kubeclient.Object, options Options) route.State {
-	t := New(options)
-	for _, object := range objects {
-		t.Apply(kubeclient.Update{Object: object})
-		switch object.(type) {
-		case *corev1.Secret:
-			t.ApplyNamed(Named{SecretKind, object.GetNamespace(), object.GetName()}, object)
-		case *corev1.ConfigMap:
-			t.ApplyNamed(Named{ConfigMapKind, object.GetNamespace(), object.GetName()}, object)
-		}
-	}
-	return route.State{}.With(t.Flush().Change)
 }
 
 // asksTheSame tells a change of status from one that concerns routes.

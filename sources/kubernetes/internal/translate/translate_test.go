@@ -42,7 +42,7 @@ type fixture struct {
 	routesFile string
 }
 
-func (f fixture) translate() route.State { return translate.Routes(f.objects, f.options) }
+func (f fixture) translate() route.State { return routesOf(f.objects, f.options) }
 
 func TestObjectsGiveTheirRoutes(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f fixture) {
@@ -224,4 +224,19 @@ func decode(t *testing.T, text []byte) []kubeclient.Object {
 		}
 		objects = append(objects, object.(kubeclient.Object))
 	}
+}
+
+// routesOf translates objects from scratch. Hosts and problems are sorted.
+func routesOf(objects []kubeclient.Object, options translate.Options) route.State {
+	t := translate.New(options)
+	for _, object := range objects {
+		t.Apply(kubeclient.Update{Object: object})
+		switch object.(type) {
+		case *corev1.Secret:
+			t.ApplyNamed(translate.Named{Kind: translate.SecretKind, Namespace: object.GetNamespace(), Name: object.GetName()}, object)
+		case *corev1.ConfigMap:
+			t.ApplyNamed(translate.Named{Kind: translate.ConfigMapKind, Namespace: object.GetNamespace(), Name: object.GetName()}, object)
+		}
+	}
+	return route.State{}.With(t.Flush().Change)
 }
