@@ -21,8 +21,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// binaryVariable names the program under test. Main builds one if it is not set.
-const binaryVariable = "SLUICE_TEST_BINARY"
+// BinaryVariable names the program under test. Main builds one if it is not set.
+const BinaryVariable = "SLUICE_TEST_BINARY"
 
 // Main builds the program, runs the tests and exits.
 func Main(m interface{ Run() int }) {
@@ -40,7 +40,7 @@ func buildAndRun(m interface{ Run() int }) (int, error) {
 	if err := flag.Set("test.parallel", "12"); err != nil {
 		return 0, err
 	}
-	if os.Getenv(binaryVariable) != "" {
+	if os.Getenv(BinaryVariable) != "" {
 		return m.Run(), nil
 	}
 	dir, err := os.MkdirTemp("", "sluice-test")
@@ -52,7 +52,7 @@ func buildAndRun(m interface{ Run() int }) (int, error) {
 	if err := build(binary); err != nil {
 		return 0, err
 	}
-	if err := os.Setenv(binaryVariable, binary); err != nil {
+	if err := os.Setenv(BinaryVariable, binary); err != nil {
 		return 0, err
 	}
 	return m.Run(), nil
@@ -79,7 +79,7 @@ func build(binary string) error {
 // Binary returns the path of the program under test.
 func Binary(t testing.TB) string {
 	t.Helper()
-	binary := os.Getenv(binaryVariable)
+	binary := os.Getenv(BinaryVariable)
 	require.NotEmpty(t, binary, "the suite's TestMain must call harness.Main")
 	require.NoError(t, dependOnSources())
 	return binary
