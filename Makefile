@@ -10,16 +10,24 @@ export PATH := $(TOOLS)/bin:$(PATH):/usr/local/sbin:/usr/sbin:/sbin
 # The race detector needs cgo and a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 
-.PHONY: build image manifests run test lint e2e e2e-first e2e-second fuzz soak bench
+# The settings of a release. Each other combination compiles every dependency
+# again, so the checks that do without the race detector share this one.
+STATIC = CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
+
+.PHONY: build image dist manifests run test lint e2e e2e-first e2e-second e2e-rest fuzz soak bench
 
 build:
 	go build -o bin/sluice ./cmd/sluice
 
-VERSION ?= $(shell git describe --tags --always --dirty)
 IMAGE ?= sluice:$(shell sed -n 's/^appVersion: //p' deploy/kubernetes/chart/Chart.yaml)
 
 image:
-	docker build -f deploy/Dockerfile --build-arg VERSION=$(VERSION) -t $(IMAGE) $(IMAGEFLAGS) .
+	version=$${VERSION:-$$(scripts/version)} && docker build -f deploy/Dockerfile --build-arg VERSION="$$version" -t $(IMAGE) $(IMAGEFLAGS) .
+
+# scripts/dist explains VERSION, PLATFORMS and DIST.
+dist:
+	@scripts/install-tools dist
+	@scripts/dist
 
 manifests:
 	text=$$(scripts/render-manifests) && echo "$$text" >deploy/kubernetes/sluice.yaml
@@ -32,30 +40,40 @@ run: build
 # that count allocations get a run without it.
 test:
 	go test -count=1 $(RACE) ./...
-	$(if $(RACE),go test -count=1 -run Alloc ./proxy/...)
+	$(if $(RACE),$(STATIC) go test -count=1 -run Alloc ./proxy/...)
 
 # golangci-lint's cache holds file paths, so two checkouts that shared one would
 # be told each other's findings.
 lint:
 	@scripts/install-tools lint
-	go vet -tags e2e ./...
-	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache golangci-lint run ./...
+	$(STATIC) go vet -tags e2e ./...
+	$(STATIC) GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache golangci-lint run ./...
+	shellcheck .ci/run scripts/* deploy/debian/{postinst,prerm,postrm}
+	actionlint
 
 e2e:
-	@scripts/install-tools e2e
-	@$(MAKE) --no-print-directory --jobs 2 --output-sync e2e-first e2e-second
-	$(E2E) ./test/e2e/node ./test/soak
+	@scripts/install-tools e2e dist
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync e2e-first e2e-second e2e-rest
+	$(E2E) $(E2E_ALONE)
 
 # The tests of one process share its ports, and so take turns. They mostly wait,
-# so two processes share them out by name, each in namespaces of its own.
-E2E = go test -count=1 -p 1 -timeout 20m -tags e2e
+# so two processes run at a time, each in namespaces of its own. The largest
+# package is shared out by name, and the half that ends first makes room for the rest.
+E2E = $(STATIC) go test -count=1 -p 1 -timeout 20m -tags e2e
 FIRST_HALF = ^Test[A-L]
+# These put load on Sluice, and have the machine to themselves.
+E2E_ALONE = ./test/e2e/node ./test/soak
+# Every other folder with tests is found, so that none can be forgotten.
+E2E_REST = $(filter-out ./test/e2e $(E2E_ALONE),$(sort $(patsubst %/,%,$(dir $(shell find ./test/e2e -name '*_test.go')))))
 
 e2e-first:
 	$(E2E) -run '$(FIRST_HALF)' ./test/e2e
 
 e2e-second:
 	$(E2E) -skip '$(FIRST_HALF)' ./test/e2e
+
+e2e-rest:
+	$(E2E) $(E2E_REST)
 
 # scripts/fuzz explains FUZZTIME, FUZZ and FUZZWORKERS.
 fuzz:

@@ -1,4 +1,5 @@
-# Built from the repository's root: `make image`.
+# Built from the repository's root: `make image`. For a release, scripts/pack-image makes
+# the same image without an engine, and reads the settings of the last stage from here.
 
 # Any image with Go, a shell and /etc/ssl/certs/ca-certificates.crt will do.
 ARG GO_IMAGE=golang:1.27
@@ -11,7 +12,7 @@ RUN go mod download
 COPY . .
 ARG TARGETARCH
 ARG VERSION
-RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -buildvcs=false -ldflags="-s -X main.release=$VERSION" -o /out/sluice ./cmd/sluice
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -buildvcs=false -ldflags="-s -X main.release=$VERSION" -o /out/sluice ./cmd/sluice
 WORKDIR /out
 RUN mkdir -p etc/sluice etc/ssl/certs tmp var/lib/sluice && \
     cp /etc/ssl/certs/ca-certificates.crt etc/ssl/certs/ && \

@@ -70,7 +70,7 @@ spec:
       containers:
         - name: sluice
           {{- with .Values.image }}
-          image: {{ print .repository ":" (.tag | default $.Chart.AppVersion) (ternary "" "@" (empty .digest)) .digest | quote }}
+          image: {{ print .repository ":" (.tag | default ($.Chart.AppVersion | replace "+" "_")) (ternary "" "@" (empty .digest)) .digest | quote }}
           imagePullPolicy: {{ .pullPolicy }}
           {{- end }}
           args: [run, -c, /etc/sluice/config.hcl]
