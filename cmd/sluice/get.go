@@ -18,7 +18,21 @@ func newGetCommand() *cobra.Command {
 		Example:           "  sluice get hosts\n  sluice get route example.com -o yaml",
 		ValidArgsFunction: completeKind,
 	}
-	format := outputFlag(cmd, "name", "wide") // a table has all its columns, but kubectl's users ask for them
+	return showing(cmd, outputFlag(cmd, "name", "wide")) // a table has all its columns, but kubectl's users ask for them
+}
+
+func newDescribeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "describe KIND [NAME...]",
+		Short:             "Show routes, hosts, certificates, replicas or manifests in detail",
+		Example:           "  sluice describe host example.com",
+		ValidArgsFunction: completeKind,
+	}
+	return showing(cmd, new(detailed))
+}
+
+// showing makes a command show the items that its arguments name.
+func showing(cmd *cobra.Command, format *outputFormat) *cobra.Command {
 	scope := scopeFlags(cmd, "all")
 	return remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		kind, names, err := parseTarget(args)
@@ -29,26 +43,6 @@ func newGetCommand() *cobra.Command {
 			return err
 		}
 		return kind.view.show(ctx, cmd, c, names, *format)
-	})
-}
-
-func newDescribeCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "describe KIND [NAME...]",
-		Short:             "Show routes, hosts, certificates, replicas or manifests in detail",
-		Example:           "  sluice describe host example.com",
-		ValidArgsFunction: completeKind,
-	}
-	scope := scopeFlags(cmd, "all")
-	return remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		kind, names, err := parseTarget(args)
-		if err == nil {
-			c, err = kind.within(c, *scope)
-		}
-		if err != nil {
-			return err
-		}
-		return kind.view.show(ctx, cmd, c, names, detailed)
 	})
 }
 
