@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/store/backup"
@@ -61,7 +62,10 @@ func TestFormat1StaysTheSame(t *testing.T) {
 	file, err := os.ReadFile("testdata/format1.jsonl")
 	require.NoError(t, err)
 	assert.Equal(t, string(file), export(t, documents[1], documents[0]))
-	for _, text := range []string{string(file), strings.ReplaceAll(string(file), "\n", "\r\n") + "\r\n"} {
+	crlf := strings.ReplaceAll(string(file), "\n", "\r\n") + "\r\n"
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
+	require.NoError(t, err)
+	for _, text := range []string{string(file), crlf, "\ufeff" + crlf, utf16} {
 		read, err := backup.Read(strings.NewReader(text))
 		require.NoError(t, err)
 		assert.Equal(t, documents, read)

@@ -12,6 +12,9 @@ import (
 	"io"
 	"slices"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -54,8 +57,10 @@ func byKey(a, b store.Document) int {
 }
 
 // Read returns the documents of an export, without versions, if all of it is
-// sound. No error quotes a document's data. Line ends may have become CRLF.
+// sound. No error quotes a document's data. A shell on Windows may have
+// saved it with CRLF and a byte order mark, also in UTF-16.
 func Read(r io.Reader) ([]store.Document, error) {
+	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 	lines, sum, number := bufio.NewScanner(r), sha256.New(), 0
 	lines.Buffer(nil, maxLine)
 	next := func(into any) error {
