@@ -2,7 +2,6 @@ package config
 
 import (
 	"reflect"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 )
@@ -50,8 +49,7 @@ func (d decoder) setFromSecret(target reflect.Value, f field, attribute *hcl.Att
 	case f.file:
 		target.SetString(string(value))
 	default:
-		// A value that came from a file or from echo ends in a line break that nobody meant.
-		target.SetString(strings.TrimRight(string(value), "\r\n"))
+		target.SetString(bareSecret(string(value)))
 	}
 	d.auth.used = true
 	return true

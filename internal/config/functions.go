@@ -6,7 +6,6 @@ import (
 	"os"
 	"runtime"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -55,7 +54,7 @@ func (s *scope) callFile(args []cty.Value, _ cty.Type) (cty.Value, error) {
 	if err != nil {
 		return cty.NilVal, err
 	}
-	if !utf8.ValidString(text) {
+	if _, fault := encodingFault(text); fault != "" {
 		return cty.NilVal, errors.New("the file is binary, UTF-16 or in another encoding: save it as UTF-8 text")
 	}
 	return cty.StringVal(strings.TrimPrefix(text, byteOrderMark)), nil

@@ -65,13 +65,20 @@ func (r *report) parseUntrusted(name, text string, rule lineRule) hcl.Body {
 	if isJSON(text) {
 		return r.parseJSON(name, source)
 	}
-	tokens, _ := hclsyntax.LexConfig(source, name, hcl.InitialPos) // the parser reports the same faults
+	tokens, diagnostics := hclsyntax.LexConfig(source, name, hcl.InitialPos)
 	isCode := func(t hclsyntax.Token) bool {
 		return t.Type != hclsyntax.TokenComment && t.Type != hclsyntax.TokenNewline
 	}
 	if first := tokens[slices.IndexFunc(tokens, isCode)]; first.Type == hclsyntax.TokenOBrace { // at the latest, EOF is found
 		r.errorf(first.Range, `JSON has no comments: remove the one before "{", or make it a property named "//"`)
 		return nil
+	}
+	if !r.checkHeredocs(tokens) {
+		return nil
+	}
+	// Text between curly or single quotes would be taken for operators.
+	if diagnostics.HasErrors() && diagnostics[0].Summary == invalidCharacter {
+		return r.accept(nil, diagnostics[:1])
 	}
 	if at, fault := new(screen).tokens(tokens); fault != "" {
 		r.errorf(at, "%s", fault)

@@ -230,6 +230,24 @@ func TestEncodingsGiveTheCleanResult(t *testing.T) {
 	}
 }
 
+func TestASecretLosesWhatItsFileAdds(t *testing.T) {
+	for saved, want := range map[string]string{
+		"open sesame\n":            "open sesame",
+		"\ufeffopen sesame\r\n":    "open sesame",
+		"open sesame \t\n  \n\n ":  "open sesame",
+		" its own blanks, no end ": " its own blanks, no end ",
+	} {
+		enter(t, files{"pass": saved})
+		inFile := mustLoad(t, `host "a" {;basic_auth {;user = "u";pass = file("pass");};respond {};}`).State.Hosts[0].Blocks
+		secret := &AuthSecret{Name: "staff", Data: map[string][]byte{"pass": []byte(saved)}}
+		locations, _, err := ParseLocation("a", route.Path{Text: "/"}, `basic_auth { user = "u" }`, Untrusted{Source: route.Kubernetes, Secret: secret})
+		require.NoError(t, err)
+		for _, block := range []route.Block{inFile[0], locations[0].Blocks[0]} {
+			assert.Equal(t, want, block.Settings.(*route.BasicAuth).Pass, "%q", saved)
+		}
+	}
+}
+
 func TestDoubtfulCertificatesLoadWithAWarning(t *testing.T) {
 	chain, key := newPair(t, time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC), "a")
 	enter(t, files{"both.pem": key + chain})

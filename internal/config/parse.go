@@ -11,6 +11,8 @@ import (
 
 const (
 	byteOrderMark = "\ufeff"
+	// invalidCharacter is how HCL's lexer sums up a character that the language does not have.
+	invalidCharacter = "Invalid character"
 	// maxNesting keeps the recursive parser far from the end of its stack.
 	maxNesting = 64
 )
@@ -21,8 +23,12 @@ func (r *report) parse(filename, text string) hcl.Body {
 	if !ok {
 		return nil
 	}
-	if at, tooDeep := nestsTooDeep(filename, source); tooDeep {
+	tokens, _ := hclsyntax.LexConfig(source, filename, hcl.InitialPos) // the parser reports the same faults
+	if at, tooDeep := nestsTooDeep(tokens); tooDeep {
 		r.errorf(at, "brackets and blocks can nest at most %d deep", maxNesting)
+		return nil
+	}
+	if !r.checkHeredocs(tokens) {
 		return nil
 	}
 	return r.accept(hclsyntax.ParseConfig(source, filename, hcl.InitialPos))
@@ -50,7 +56,7 @@ func (r *report) accept(file *hcl.File, diagnostics hcl.Diagnostics) hcl.Body {
 			continue
 		}
 		reported[at.Start.Line] = true
-		if char, _ := utf8.DecodeRuneInString(r.text(at)); diagnostic.Summary == "Invalid character" && (char < ' ' || char > '~') {
+		if char, _ := utf8.DecodeRuneInString(r.text(at)); diagnostic.Summary == invalidCharacter && (char < ' ' || char > '~') {
 			diagnostic.Summary += fmt.Sprintf(" %U", char) // it may be invisible
 		}
 		r.add(diagnostic, at)
@@ -76,8 +82,18 @@ func encodingFault(text string) (offset int, fault string) {
 	return 0, ""
 }
 
-func nestsTooDeep(filename string, source []byte) (hcl.Range, bool) {
-	tokens, _ := hclsyntax.LexConfig(source, filename, hcl.InitialPos) // the parser reports the same faults
+// checkHeredocs refuses a "<<" that opens no heredoc. The parser would blame the lines after it.
+func (r *report) checkHeredocs(tokens hclsyntax.Tokens) (ok bool) {
+	for i, token := range tokens {
+		if token.Type == hclsyntax.TokenLessThan && tokens[i+1].Type == hclsyntax.TokenLessThan { // the last token is EOF
+			r.errorf(token.Range, `a heredoc opens with "<<EOT" at the very end of a line: remove any space, quote or comment after "<<"`)
+			return false
+		}
+	}
+	return true
+}
+
+func nestsTooDeep(tokens hclsyntax.Tokens) (hcl.Range, bool) {
 	depth := 0
 	for _, token := range tokens {
 		switch token.Type {

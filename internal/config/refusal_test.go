@@ -21,7 +21,7 @@ func inLocation(text string) string { return `host "a" {;location "/" {;` + text
 func TestEachMistakeGetsOneMessageAtItsLine(t *testing.T) {
 	chain, key := newPair(t, tomorrow(), "a")
 	_, otherKey := newPair(t, tomorrow(), "a")
-	enter(t, files{"a.pem": chain, "a.key": key, "other.key": otherKey, "empty": "", "binary": "\xff", "dir/a.hcl": site("A")})
+	enter(t, files{"a.pem": chain, "a.key": key, "other.key": otherKey, "empty": "", "binary": "\xff", "wide": "a\x00b\x00", "dir/a.hcl": site("A")})
 	const certificate = `certificate {;pem = "a.pem";key = "a.key";};`
 	const up = `;upstream "u:1" {}`
 	for _, c := range []struct{ text, at, want string }{
@@ -131,6 +131,8 @@ func TestEachMistakeGetsOneMessageAtItsLine(t *testing.T) {
 		{"h\x00o\x00", ":1", `UTF-16`},
 		{";# caf\xe9;", ":2", `0xE9 is not UTF-8`},
 		{`logging { level = “info” }`, ":1", `Curly quotes`},
+		{"logging {;level = <<EOT \ninfo\nEOT;}", ":2", `a heredoc opens with "<<EOT" at the very end of a line`},
+		{`logging { format = file("wide") }`, ":1", `UTF-16`},
 		{"logging\u00a0{}", ":1", `U+00A0`},
 		{`include = ` + strings.Repeat("[", 100_000), ":1", `at most 64 deep`},
 	} {

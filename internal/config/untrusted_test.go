@@ -255,3 +255,14 @@ func BenchmarkParseHost(b *testing.B) {
 		require.NoError(b, err)
 	}
 }
+
+func TestSlipsOfTypingAreNotTakenForOperators(t *testing.T) {
+	for text, want := range map[string]string{
+		"respond {\nbody = <<EOT \nhi\nEOT\n}": "a:2: a heredoc opens with",
+		"\nlocation “/” {}":                    `a:2: Invalid character U+201C: "Curly quotes"`,
+		"aliases = ['*.a.test']":               "a:1: Invalid character: Single quotes",
+	} {
+		_, err := ParseHost("a", text, Untrusted{Source: route.Store})
+		assert.ErrorContains(t, err, want)
+	}
+}

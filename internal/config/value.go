@@ -61,8 +61,7 @@ func (d decoder) setAttribute(target reflect.Value, f field, attribute *hcl.Attr
 			fileText = target.String()
 		}
 	case f.secret && target.Kind() == reflect.String:
-		// A secret that comes from a file ends in a line break that is no part of it.
-		target.SetString(strings.TrimRight(target.String(), "\r\n"))
+		target.SetString(bareSecret(target.String()))
 		if target.String() == "" {
 			err = errors.New("it is empty, and so would protect nothing: give it a value, or leave the setting out")
 		}
@@ -73,6 +72,16 @@ func (d decoder) setAttribute(target reflect.Value, f field, attribute *hcl.Attr
 	if err != nil {
 		d.errorf(attribute.Range, "%s: %v", f.name, err)
 	}
+}
+
+// bareSecret drops what an editor or echo puts around a secret that has been in a file.
+// Blanks at its end are its own, unless a line break is among them.
+func bareSecret(text string) string {
+	text = strings.TrimPrefix(text, byteOrderMark)
+	if bare := strings.TrimRight(text, " \t\r\n"); strings.ContainsAny(text[len(bare):], "\r\n") {
+		return bare
+	}
+	return text
 }
 
 // loadText replaces the name of a file with its text, and leaves a file's text as it is.
