@@ -2,12 +2,13 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
 	"strings"
-	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -20,16 +21,26 @@ type document struct {
 	data json.RawMessage
 	// itemLines has the line of each element of its field "items".
 	itemLines []int
+	// pasted does not hold for a Kubernetes object, as kubectl prints what a cluster has in that way.
+	pasted *Error
 }
 
 // Text returns a file's text without its byte order mark, which may also be that of UTF-16.
 func Text(data []byte) ([]byte, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || !utf8.Valid(data) {
+	if err != nil {
 		return nil, Errorf(Invalid, "", "the text is not UTF-8: save it in that encoding")
+	}
+	if _, valid, err := transform.Bytes(encoding.UTF8Validator, data); err != nil {
+		return nil, Errorf(Invalid, "", "line %d is not UTF-8: save the text in that encoding", lineAt(data, valid))
+	}
+	if at := bytes.IndexByte(data, 0); at >= 0 {
+		return nil, Errorf(Invalid, "", "line %d holds a zero byte, so the text is UTF-16, binary or damaged: save it as UTF-8", lineAt(data, at))
 	}
 	return data, nil
 }
+
+func lineAt(data []byte, offset int) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }
 
 // Parse reads YAML or JSON documents, each a manifest or a list of them. It checks all but their specs.
 func Parse(data []byte) ([]Object, error) {
@@ -57,7 +68,7 @@ func ParseMixed(data []byte) (objects []Object, foreign []Foreign, _ error) {
 				continue
 			}
 			object, err := parseObject(item)
-			if err != nil {
+			if err = cmp.Or(d.pasted, err); err != nil {
 				err.Details.Position = at
 				return nil, foreign, err
 			}
@@ -75,6 +86,8 @@ func JSON(data []byte) (json.RawMessage, error) {
 		return nil, err
 	} else if len(documents) != 1 {
 		return nil, Errorf(Invalid, "", "the text must be one document of JSON or YAML")
+	} else if documents[0].pasted != nil {
+		return nil, documents[0].pasted
 	}
 	return documents[0].data, nil
 }
@@ -103,7 +116,7 @@ func splitJSON(data []byte) (documents []document, _ error) {
 		}
 		start := int(decoder.InputOffset()) - len(value)
 		line, counted = line+bytes.Count(data[counted:start], []byte("\n")), start
-		documents = append(documents, document{line, value, jsonItemLines(value, line)})
+		documents = append(documents, document{line, value, jsonItemLines(value, line), nil})
 	}
 }
 

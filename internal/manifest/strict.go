@@ -8,15 +8,12 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agext/levenshtein"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
-
-// embeddedName matches what encoding/json puts in the path of a field for an embedded struct.
-var embeddedName = regexp.MustCompile(`\b[A-Z]\w*\.`)
 
 // Decode reads a part of a manifest as strictly as a whole one. Path is where it stands.
 func Decode[T any](data json.RawMessage, path string, into *T) error {
@@ -33,16 +30,13 @@ func decodeStrictly[T any](data json.RawMessage, path string, into *T) *Error {
 	if refusal != nil {
 		return refusal
 	}
-	err := json.Unmarshal(data, into)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return Errorf(Invalid, join(path, embeddedName.ReplaceAllString(wrong.Field, "")), "it must be %s", describe(wrong.Type))
-	} else if err != nil {
+	if err := json.Unmarshal(data, into); err != nil {
 		return Errorf(Invalid, path, "%v", err)
 	}
 	return nil
 }
 
-// checkFields returns data with each field under its own name. It leaves a value of the wrong type to [json.Unmarshal].
+// checkFields returns data with each field under its own name.
 func checkFields(data json.RawMessage, t reflect.Type, path string) (json.RawMessage, *Error) {
 	switch kind := t.Kind(); {
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
@@ -53,13 +47,31 @@ func checkFields(data json.RawMessage, t reflect.Type, path string) (json.RawMes
 	case kind == reflect.Struct || kind == reflect.Map:
 		return checkMembers(data, t, path)
 	}
-	return data, nil
+	return data, checkValue(data, t, path)
+}
+
+// checkValue decodes one value by itself, as the errors of a whole document name neither an index nor a key.
+func checkValue(data json.RawMessage, t reflect.Type, path string) *Error {
+	unquoted := bytes.Trim(data, `"`)
+	if t == reflect.TypeFor[intstr.IntOrString]() && len(unquoted) < len(data) && json.Unmarshal(unquoted, new(int32)) == nil {
+		return Errorf(Invalid, path, "a number in quotes is taken for a name: remove the quotes")
+	}
+	err := json.Unmarshal(data, reflect.New(t).Interface())
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if json.Unmarshal(unquoted, reflect.New(t).Interface()) == nil {
+			return Errorf(Invalid, path, "it must be %s: remove the quotes", describe(wrong.Type))
+		}
+		return Errorf(Invalid, path, "it must be %s", describe(wrong.Type))
+	} else if err != nil {
+		return Errorf(Invalid, path, "%v", err)
+	}
+	return nil
 }
 
 func checkItems(data json.RawMessage, t reflect.Type, path string) (_ json.RawMessage, refusal *Error) {
 	var items []json.RawMessage
 	if json.Unmarshal(data, &items) != nil {
-		return data, nil
+		return data, checkValue(data, t, path)
 	}
 	for i, item := range items {
 		if items[i], refusal = checkFields(item, t.Elem(), fmt.Sprintf("%s[%d]", path, i)); refusal != nil {
@@ -72,7 +84,7 @@ func checkItems(data json.RawMessage, t reflect.Type, path string) (_ json.RawMe
 
 func checkMembers(data json.RawMessage, t reflect.Type, path string) (_ json.RawMessage, refusal *Error) {
 	if !json.Valid(data) || bytes.TrimSpace(data)[0] != '{' {
-		return data, nil
+		return data, checkValue(data, t, path)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	_, _ = decoder.Token() // the brace
@@ -93,8 +105,6 @@ func checkMembers(data json.RawMessage, t reflect.Type, path string) (_ json.Raw
 		switch {
 		case field == nil:
 			return nil, unknown(at, "field", name, slices.Sorted(maps.Keys(fields)))
-		case t.Kind() == reflect.Map && field == reflect.TypeFor[string]() && json.Unmarshal(value, new(string)) != nil:
-			return nil, Errorf(Invalid, at, "it must be %s", describe(field)) // encoding/json would not name the key
 		case members[name] != nil:
 			return nil, Errorf(Invalid, at, `it is given twice: remove one, or put a line with "---" between two manifests`)
 		}
@@ -162,8 +172,12 @@ func join(path, field string) string { return strings.Trim(path+"."+field, ".") 
 func describe(t reflect.Type) string {
 	if reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
 		return `text, such as "90s"`
+	} else if t == reflect.TypeFor[[]byte]() {
+		return "text in base64"
 	}
 	switch t.Kind() {
+	case reflect.Pointer:
+		return describe(t.Elem())
 	case reflect.String:
 		return `text, in quotes or after "|"`
 	case reflect.Bool:

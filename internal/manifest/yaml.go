@@ -21,6 +21,8 @@ const (
 )
 
 func splitYAML(data []byte) (documents []document, _ error) {
+	// Files that were joined bring a byte order mark each.
+	data = bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n"))
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	var out bytes.Buffer
 	for {
@@ -34,13 +36,9 @@ func splitYAML(data []byte) (documents []document, _ error) {
 			err = writeJSON(&out, node.Content[0], 0)
 		}
 		if err != nil {
-			fault := strings.TrimPrefix(err.Error(), "yaml: ")
-			if strings.HasSuffix(fault, "cannot start any token") {
-				fault += `, such as a tab, "@" or a backtick: indent with spaces, and put such text in quotes`
-			}
-			return nil, Errorf(Invalid, "", "this cannot be read as YAML or JSON: %.200s", fault)
+			return nil, Errorf(Invalid, "", "this cannot be read as YAML or JSON: %.300s", explain(err, data))
 		}
-		documents = append(documents, document{node.Content[0].Line, bytes.Clone(out.Bytes()[start:]), yamlItemLines(node.Content[0])})
+		documents = append(documents, document{node.Content[0].Line, bytes.Clone(out.Bytes()[start:]), yamlItemLines(node.Content[0]), findPasted(&node)})
 	}
 }
 
@@ -114,11 +112,12 @@ func writeJSON(out *bytes.Buffer, node *yaml.Node, depth int) error {
 		}
 		if mapping && i%2 == 0 {
 			if child.Kind != yaml.ScalarNode {
-				return fmt.Errorf("line %d: a key must be plain text", child.Line)
+				return fmt.Errorf(`line %d: a key must be plain text: put a value that starts with "{{" in quotes, or render the template first`, child.Line)
 			}
-			child = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: child.Value}
-		}
-		if err := writeJSON(out, child, depth+1); err != nil {
+			if err := writeText(out, child); err != nil {
+				return err
+			}
+		} else if err := writeJSON(out, child, depth+1); err != nil {
 			return err
 		}
 	}
@@ -126,14 +125,23 @@ func writeJSON(out *bytes.Buffer, node *yaml.Node, depth int) error {
 }
 
 func writeScalar(out *bytes.Buffer, node *yaml.Node) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
+	// kubectl reads YAML 1.1, where a bare yes, no, on or off is no text. The decoder does so when asked for a bool.
+	var truth bool
+	if node.Style == 0 && node.ShortTag() == "!!str" && node.Decode(&truth) == nil {
+		return json.NewEncoder(out).Encode(truth)
+	}
 	if tag := node.ShortTag(); tag == "!!str" || tag == "!!timestamp" {
-		return encoder.Encode(node.Value)
+		return writeText(out, node)
 	}
 	var value any
-	if !strings.HasPrefix(node.ShortTag(), "!!") || node.Decode(&value) != nil || encoder.Encode(value) != nil {
+	if !strings.HasPrefix(node.ShortTag(), "!!") || node.Decode(&value) != nil || json.NewEncoder(out).Encode(value) != nil {
 		return fmt.Errorf("line %d: the value is neither text, a number, true, false nor null: put it in quotes", node.Line)
 	}
 	return nil
+}
+
+func writeText(out *bytes.Buffer, node *yaml.Node) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(node.Value)
 }

@@ -75,7 +75,8 @@ func TestCheck(t *testing.T) {
 		"a misspelt kind":        {text: edit("kind: Ingress", "kind: Ingres"), want: []string{"^error: line 2: kind: .* did you mean Ingress"}},
 		"an unknown field":       {text: edit("pathType", "pathtype"), want: []string{`^error: line 2: spec.rules\[0\].http.paths\[0\].pathtype: .* did you mean "pathType"`}},
 		"a field one level up":   {text: writtenIngress + "namespace: shop", want: []string{`^error: line 2: namespace: there is no field`}},
-		"a number in quotes":     {text: edit("80", `"80"`), want: []string{`^error: line 2: spec.rules.http.paths.backend.service.port.number: it must be a number`}},
+		"a number in quotes":     {text: edit("80", `"80"`), want: []string{`^error: line 2: spec.rules\[0\].http.paths\[0\].backend.service.port.number: it must be a number .*: remove the quotes`}},
+		"a bare off":             {text: annotated("example.com/buffering: off"), want: []string{`^error: line 2: metadata.annotations.example.com/buffering: it must be text, in quotes`}},
 		"no pathType":            {text: edit("pathType: Prefix,", ""), want: []string{`^error: .*pathType: it is required`}},
 		"a List": {
 			text: "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: Pod}\n- {apiVersion: networking.k8s.io/v1, kind: Ingress}",

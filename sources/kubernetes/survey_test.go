@@ -18,7 +18,7 @@ func TestSurvey(t *testing.T) {
 		return strings.NewReplacer("{name: shop}", "{name: "+name+", annotations: {"+annotations+"}}", "Name: sluice", "Name: "+class).Replace(writtenIngress)
 	}
 	labels := func(instance string) string {
-		return "labels: {app.kubernetes.io/name: ingress-nginx, app.kubernetes.io/instance: " + instance + "}"
+		return fmt.Sprintf("labels: {app.kubernetes.io/name: ingress-nginx, app.kubernetes.io/instance: %q}", instance)
 	}
 	class := func(name string) string {
 		return fmt.Sprintf("---\n{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: %s, %s}, spec: {controller: k8s.io/ingress-nginx}}\n", name, labels(name))
