@@ -14,7 +14,7 @@ RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/de
 # again, so the checks that do without the race detector share this one.
 STATIC = CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
 
-.PHONY: build image dist manifests run test lint e2e e2e-first e2e-second e2e-rest fuzz soak bench
+.PHONY: build image dist manifests run test lint e2e e2e-first e2e-second fuzz soak bench
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -53,12 +53,12 @@ lint:
 
 e2e:
 	@scripts/install-tools e2e dist
-	@$(MAKE) --no-print-directory --jobs 2 --output-sync e2e-first e2e-second e2e-rest
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync e2e-first e2e-second $(E2E_REST:=.e2e)
 	$(E2E) $(E2E_ALONE)
 
 # The tests of one process share its ports, and so take turns. They mostly wait,
 # so two processes run at a time, each in namespaces of its own. The largest
-# package is shared out by name, and the half that ends first makes room for the rest.
+# package is shared out by name, and each other takes the first place that is free.
 E2E = $(STATIC) go test -count=1 -p 1 -timeout 20m -tags e2e
 FIRST_HALF = ^Test[A-L]
 # These put load on Sluice, and have the machine to themselves.
@@ -72,8 +72,8 @@ e2e-first:
 e2e-second:
 	$(E2E) -skip '$(FIRST_HALF)' ./test/e2e
 
-e2e-rest:
-	$(E2E) $(E2E_REST)
+%.e2e:
+	$(E2E) ./$*
 
 # scripts/fuzz explains FUZZTIME, FUZZ and FUZZWORKERS.
 fuzz:

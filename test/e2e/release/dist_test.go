@@ -3,6 +3,7 @@
 package release
 
 import (
+	"bytes"
 	"debug/elf"
 	"os"
 	"path/filepath"
@@ -31,7 +32,7 @@ func TestTheProgramStandsAlone(t *testing.T) {
 	assert.False(t, slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }), "it is linked dynamically")
 	code, err := os.ReadFile(released(programFile))
 	require.NoError(t, err)
-	assert.False(t, strings.Contains(string(code), repository), "it holds the builder's paths")
+	assert.Zero(t, bytes.Count(code, []byte(repository)), "it holds the builder's paths")
 }
 
 func TestTheChartNamesTheImage(t *testing.T) {
