@@ -82,11 +82,12 @@ func ParseMixed(data []byte) (objects []Object, foreign []Foreign, _ error) {
 // JSON returns a text of one YAML or JSON document as JSON.
 func JSON(data []byte) (json.RawMessage, error) {
 	documents, err := split(data)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if len(documents) != 1 {
+	case len(documents) != 1:
 		return nil, Errorf(Invalid, "", "the text must be one document of JSON or YAML")
-	} else if documents[0].pasted != nil {
+	case documents[0].pasted != nil:
 		return nil, documents[0].pasted
 	}
 	return documents[0].data, nil
