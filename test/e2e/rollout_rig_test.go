@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -29,11 +28,7 @@ import (
 	"github.com/sluice/sluice/test/internal/harness"
 )
 
-const (
-	rolloutPatience = 2 * time.Minute
-	// brokenImage is that of pods which never turn ready.
-	brokenImage = "broken"
-)
+const rolloutPatience = 2 * time.Minute
 
 func apiGroupOf(resource string) string {
 	return map[string]string{"replicasets": "apps", "deployments": "apps", "horizontalpodautoscalers": "autoscaling", "endpointslices": "discovery.k8s.io"}[resource]
@@ -83,8 +78,9 @@ type stage struct {
 func startStages(t *testing.T, namespaces []string) (*testbed.Cluster, stage) {
 	cluster, kubeconfig := startCluster(t)
 	cluster.StartWorkloadControllers()
+	cluster.PlayKubelet()
 	credential := cluster.NewAccount("sluice", "rollouts")
-	objects := []string{rolloutRole(t), "apiVersion: v1\nkind: Node\nmetadata: {name: node}"}
+	objects := []string{rolloutRole(t)}
 	for _, namespace := range append(slices.Clip(namespaces), "outside") { // where only Sluice itself says no
 		objects = append(objects, "apiVersion: v1\nkind: Namespace\nmetadata: {name: "+namespace+"}", `
 apiVersion: rbac.authorization.k8s.io/v1
@@ -104,11 +100,7 @@ subjects: [{kind: ServiceAccount, namespace: sluice, name: rollouts}]`)
 	require.NoError(t, err)
 	groups, err := connection.Groups()
 	require.NoError(t, err)
-	s := stage{t: t, server: sluice.Admin, api: groups.Core, kubeconfig: kubeconfig}
-	var kubelet sync.WaitGroup
-	kubelet.Go(func() { s.playKubelet(t.Context()) })
-	t.Cleanup(kubelet.Wait)
-	return cluster, s
+	return cluster, stage{t: t, server: sluice.Admin, api: groups.Core, kubeconfig: kubeconfig}
 }
 
 // in returns the stage of a subtest, once pods can be made there.
@@ -117,26 +109,6 @@ func (s stage) in(t *testing.T, namespace string) stage {
 	s.await("the namespace has its service account", func() bool { return len(s.names("serviceaccounts")) > 0 })
 	s.since = fetch[metav1.PartialObjectMetadata](s, "serviceaccounts/default").ResourceVersion
 	return s
-}
-
-// playKubelet schedules pods, gives them an address and readiness, and ends them. What fails is tried in the next round.
-func (s stage) playKubelet(ctx context.Context) {
-	for addresses := 0; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-		var pods corev1.PodList
-		_ = s.api.Get().Resource("pods").Do(ctx).Into(&pods)
-		for _, pod := range pods.Items {
-			s.namespace = pod.Namespace
-			if pod.DeletionTimestamp != nil {
-				s.request("DELETE", "pods/"+pod.Name).Param("gracePeriodSeconds", "0").Do(ctx)
-			} else if pod.Status.PodIP == "" {
-				addresses++
-				ready := map[bool]string{true: "True", false: "False"}[pod.Spec.Containers[0].Image != brokenImage]
-				s.request("POST", "pods/"+pod.Name+"/binding").Body(fmt.Appendf(nil, "{metadata: {name: %s}, target: {name: node}}", pod.Name)).Do(ctx)
-				s.request("PATCH", "pods/"+pod.Name+"/status").Body(fmt.Appendf(nil,
-					`{"status": {"phase": "Running", "podIP": "10.244.%d.%d", "conditions": [{"type": "Ready", "status": %q}]}}`, 1+addresses/250, 1+addresses%250, ready)).Do(ctx)
-			}
-		}
-	}
 }
 
 // request is the administrator's. The path starts with a resource. A patch is JSON, and any other body YAML.

@@ -225,7 +225,7 @@ func (s stage) testBlueGreen() {
 func (s stage) testHighlander() {
 	s.deploy()
 	s.deploy()
-	s.refused("ROLLED_BACK", "rollout deploy --ready-timeout 1s", serverGroup("shop", brokenImage, "strategy: highlander", "loadBalancers: [web]"))
+	s.refused("ROLLED_BACK", "rollout deploy --ready-timeout 1s", serverGroup("shop", testbed.BrokenImage, "strategy: highlander", "loadBalancers: [web]"))
 	s.assertGroup("shop-v000", 1, true)
 	s.assertGroup("shop-v001", 1, true)
 	s.assertGroup("shop-v002", 1, false)
@@ -324,7 +324,7 @@ func (s stage) testRollingSizes() {
 func (s stage) testRollingFailure() {
 	s.deploy("strategy: rolling")
 	pod := s.pods("shop-v000")[0]
-	s.refused("ROLLED_BACK", "rollout deploy", serverGroup("shop", brokenImage, "strategy: rolling", "loadBalancers: [web]", "readyTimeout: 2s"))
+	s.refused("ROLLED_BACK", "rollout deploy", serverGroup("shop", testbed.BrokenImage, "strategy: rolling", "loadBalancers: [web]", "readyTimeout: 2s"))
 	s.assertRolledTo("shop-v000", "shop-v000", "shop-v001")
 	assert.Equal(s.t, pod.UID, s.pods("shop-v000")[0].UID)
 	s.deploy("strategy: rolling")
@@ -391,7 +391,7 @@ func (s stage) testDryRun() {
 
 func (s stage) testCancel() {
 	s.deploy()
-	operation := strings.Fields(s.run("rollout deploy --wait=false", serverGroup("shop", brokenImage, "strategy: blue-green", "loadBalancers: [web]")))[0]
+	operation := strings.Fields(s.run("rollout deploy --wait=false", serverGroup("shop", testbed.BrokenImage, "strategy: blue-green", "loadBalancers: [web]")))[0]
 	s.await("the new group has a pod", func() bool { return len(s.pods("shop-v001")) == 1 })
 	s.refused("OPERATION_IN_PROGRESS", "rollout resize shop-v000 2")
 	s.refused("OPERATION_IN_PROGRESS", "rollout deploy", serverGroup("shop", "shop"))
