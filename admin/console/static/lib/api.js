@@ -48,7 +48,7 @@ export const path = (parts, ...values) => String.raw({ raw: parts }, ...values.m
  * @param {string} method
  * @param {string} route
  * @param {Options} [options]
- * @returns {Promise<{data: any, etag: string | null}>}
+ * @returns {Promise<{data: any, text: string, etag: string | null}>}
  */
 export async function request(method, route, options = {}) {
   const { body, signal } = options;
@@ -67,7 +67,7 @@ export async function request(method, route, options = {}) {
     throw new ApiError(0, { code: "UNREACHABLE", message: "Sluice does not answer. Check that it runs, and that this browser can reach it." });
   }
   const data = response.headers.get("Content-Type")?.startsWith("application/json") ? JSON.parse(text) : text;
-  if (response.ok) return { data, etag: response.headers.get("ETag") };
+  if (response.ok) return { data, text, etag: response.headers.get("ETag") };
   if (response.status === 401) unauthorized();
   throw new ApiError(response.status, data.error ?? { code: "UNEXPECTED", message: `Something in front of Sluice answered with status ${response.status}.` });
 }
