@@ -106,7 +106,7 @@ func newKey(t testing.TB) crypto.Signer {
 // sign makes a self-signed certificate if issuer is nil.
 func sign(t testing.TB, template *x509.Certificate, key crypto.Signer, issuer *CA) Certificate {
 	t.Helper()
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), cmp.Or(template.NotAfter, time.Now().AddDate(0, 3, 0))
+	template.NotBefore, template.NotAfter = cmp.Or(template.NotBefore, time.Now().Add(-time.Hour)), cmp.Or(template.NotAfter, time.Now().AddDate(0, 3, 0))
 	parent, parentKey := template, crypto.PrivateKey(key)
 	if issuer != nil {
 		parent, parentKey = issuer.TLS.Leaf, issuer.TLS.PrivateKey
