@@ -5,7 +5,6 @@ package console
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -43,6 +42,11 @@ func TestMain(m *testing.M) {
 type withChromium struct{ tests *testing.M }
 
 func (w withChromium) Run() int {
+	// A tab is not idle, as most of what the harness runs is. The command line still wins.
+	if err := flag.Set("test.parallel", "3"); err != nil {
+		log.Print(err)
+		return 1
+	}
 	stop, err := startChromium()
 	if err != nil {
 		log.Print(err)
@@ -59,6 +63,7 @@ func startChromium() (stop func(), err error) {
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(program), chromedp.DisableGPU,
+		chromedp.Flag("allow-insecure-localhost", true), // for a self-signed certificate
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root, it does not start with one
 	)
@@ -67,7 +72,7 @@ func startChromium() (stop func(), err error) {
 	if err := chromedp.Do(browser); err != nil {
 		cancel()
 		release()
-		return nil, errors.Join(errors.New("starting Chromium"), err)
+		return nil, fmt.Errorf("starting Chromium: %w", err)
 	}
 	chromium = browser //nolint:fatcontext // it is set once
 	return func() {

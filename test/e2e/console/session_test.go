@@ -5,6 +5,7 @@ package console
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/network"
@@ -22,6 +23,7 @@ func (b *tab) cookies() []*network.Cookie {
 }
 
 func TestLoginAndLogout(t *testing.T) {
+	t.Parallel()
 	s := startSluice(t)
 	b := newTab(t, "http://"+s.Admin, "/certificates")
 	b.awaitFocus("Token")
@@ -49,9 +51,58 @@ func TestLoginAndLogout(t *testing.T) {
 }
 
 func TestWithoutATokenThereIsNoLogin(t *testing.T) {
+	t.Parallel()
 	s := harness.Start(t, harness.Block("admin", harness.Set("listen", "127.0.0.1:0")))
 	b := newTab(t, "http://"+s.Admin, "/")
 	b.within("h1", "").see("Overview")
 	b.seeNo("Log out")
 	b.seeNo("Read-only")
+}
+
+func TestANewTokenEndsTheSession(t *testing.T) {
+	t.Parallel()
+	s := startSluice(t, harness.Site("secret.test", harness.Respond("a")))
+	b := open(t, s, "/hosts")
+	b.see("secret.test")
+	s.Reconfigure(harness.Site("secret.test", harness.Respond("a")), adminBlock("another-token", readToken))
+	b.awaitFocus("Token")
+	b.seeNo("secret.test")
+	b.logIn("another-token")
+	b.see("secret.test")
+}
+
+func TestBehindTLSTheCookieIsSecure(t *testing.T) {
+	t.Parallel()
+	s := startSluice(t)
+	front := harness.Start(t, harness.Host("localhost", "self_signed = true", harness.Location("/", harness.Block(fmt.Sprintf("upstream %q", s.Admin)))))
+	b := newTab(t, "https://"+strings.Replace(front.HTTPS, "127.0.0.1", "localhost", 1), "/")
+	b.logIn(adminToken)
+	cookies := b.cookies()
+	require.Len(t, cookies, 1)
+	assert.True(t, cookies[0].Secure)
+	b.expectFault("does not have a valid SSL certificate")
+}
+
+func TestWithoutATokenAProxiedConsoleSaysWhyItIsClosed(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, harness.Block("admin", harness.Set("listen", "127.0.0.1:0")))
+	front := harness.Start(t, harness.Site("*", harness.Block(fmt.Sprintf("upstream %q", s.Admin))))
+	newTab(t, "http://"+front.HTTP, "/").see("The console cannot open", "set token in the admin block")
+}
+
+func TestTheReadTokenSeesNoFormThatWrites(t *testing.T) {
+	t.Parallel()
+	s := startSluice(t)
+	storeHost(t, s, "stored.test", "a")
+	b := openAs(t, s, readToken, "/hosts")
+	b.see("Read-only", "stored.test")
+	b.seeNo("New host")
+	b.click("stored.test")
+	b.see("Routing")
+	b.seeNo("Edit")
+	for _, address := range []string{"/hosts/stored.test/edit", "/hosts?new"} {
+		b.visit(address)
+		b.see("This token may only read")
+		assert.Zero(t, b.count("form, input, textarea"))
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -44,6 +45,13 @@ type tab struct {
 	ctx    context.Context
 	origin string
 	scope  string // an expression for the element that holds what it sees
+	faults *faults
+}
+
+// faults are what the browser has reported.
+type faults struct {
+	mu   sync.Mutex
+	list []string
 }
 
 // open shows the console at an address such as "/hosts", logged in with the admin token.
@@ -64,19 +72,18 @@ func newTab(t *testing.T, origin, address string) *tab {
 	t.Helper()
 	ctx, closeTab := chromedp.NewContext(chromium, chromedp.WithNewBrowserContext())
 	b := &tab{t: t, ctx: ctx, origin: origin, scope: `([...document.querySelectorAll("dialog[open]")].at(-1) ?? document.body)`}
-	var mu sync.Mutex
-	var faults []string
+	b.faults = new(faults)
 	t.Cleanup(func() {
 		closeTab()
-		mu.Lock()
-		defer mu.Unlock()
-		assert.Empty(t, faults, "what the browser reported")
+		b.faults.mu.Lock()
+		defer b.faults.mu.Unlock()
+		assert.Empty(t, b.faults.list, "what the browser reported")
 	})
 	require.NoError(t, chromedp.Listen(ctx, func(event any) {
 		if fault := faultIn(event, origin); fault != "" {
-			mu.Lock()
-			defer mu.Unlock()
-			faults = append(faults, fault)
+			b.faults.mu.Lock()
+			defer b.faults.mu.Unlock()
+			b.faults.list = append(b.faults.list, fault)
 		}
 	}))
 	call(b, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
@@ -103,6 +110,18 @@ func faultIn(event any, origin string) string {
 		}
 	}
 	return ""
+}
+
+// expectFault waits for a report of the browser that the test has caused, and lets it pass.
+func (b *tab) expectFault(part string) {
+	b.t.Helper()
+	harness.Await(b.t, "the browser reports "+part, func() bool {
+		b.faults.mu.Lock()
+		defer b.faults.mu.Unlock()
+		before := len(b.faults.list)
+		b.faults.list = slices.DeleteFunc(b.faults.list, func(fault string) bool { return strings.Contains(fault, part) })
+		return len(b.faults.list) < before
+	})
 }
 
 func run[T any](b *tab, action chromedp.Action[T]) (T, error) {

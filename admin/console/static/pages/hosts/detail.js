@@ -22,18 +22,19 @@ export function showHost(page, name) {
   const actions = h("div", { class: "row" });
   const summary = h("div", { class: "page" });
   const traffic = h("div", { class: "page" });
-  const routing = h("div");
+  const routing = h("div", { class: "page" });
   fill(page.root, heading(name, { back: { href: href("hosts"), label: "Hosts" }, actions }), summary, traffic, routing);
   let charts;
 
   async function load(signal) {
     const [hosts, status] = await Promise.all([get("hosts", { query: { name }, signal }), get("status", { signal })]);
-    const [host] = hosts.items;
-    const names = host ? [host.name, ...(host.aliases ?? [])] : [name];
-    return { host, conflicts: status.conflicts.filter((conflict) => names.includes(conflict.name)) };
+    const names = hosts.items.flatMap((host) => [host.name, ...(host.aliases ?? [])]);
+    return { hosts: hosts.items, conflicts: status.conflicts.filter((conflict) => names.includes(conflict.name)) };
   }
 
-  function draw({ host, conflicts }) {
+  // Several hosts can have one name, if they listen apart.
+  function draw({ hosts, conflicts }) {
+    const [host] = hosts;
     if (!host) {
       fill(summary, h("div", { class: "card" }, empty("This host is not served", "It may have been removed, or skipped: the ", h("a", { href: href("") }, "overview"), " lists what was skipped.")));
       for (const part of [actions, traffic, routing]) fill(part);
@@ -42,22 +43,27 @@ export function showHost(page, name) {
     if (!charts) page.root.append(explainCard(page, exampleURL(host)));
     charts ??= trafficCharts(page, host.name);
     if (!traffic.firstChild) fill(traffic, charts.element);
-    const stored = [host, ...conflicts.map((conflict) => conflict.loser)].find((claim) => claim.source === "store");
+    const stored = [...hosts, ...conflicts.map((conflict) => conflict.loser)].find((claim) => claim.source === "store");
     fill(actions, charts.control, stored && canWrite() && linkButton("Edit", href("hosts", storedName(stored.origin, host.name), "edit"), "primary"));
-    fill(summary, host.fault && notice("bad", host.fault), conflicts.map(conflictNotice), about(host));
-    const hidden = host.locations.length - maxLocations;
-    fill(routing, card("Routing", flow(host, host.locations.slice(0, maxLocations)), hidden > 0 && muted(`And ${count(hidden)} more locations. Explain a URL to see its own.`)));
+    fill(summary, conflicts.map(conflictNotice), hosts.map(about));
+    fill(routing, hosts.map((one) => routingCard(one, hosts.length > 1 && one.listen ? `Routing on ${one.listen.join(", ")}` : "Routing")));
   }
   poll(page, load, draw);
 }
 
 const conflictNotice = ({ name, winner, loser }) => notice("warn", `${name} is also claimed by ${loser.origin}, which loses to ${winner.origin}.`);
 
+function routingCard(host, title) {
+  const hidden = host.locations.length - maxLocations;
+  return card(title, flow(host, host.locations.slice(0, maxLocations)), hidden > 0 && muted(`And ${count(hidden)} more locations. Explain a URL to see its own.`));
+}
+
 function about(host) {
   const tls = ["none", "passthrough"].includes(host.tls) ? host.tls : h("a", { href: href("certificates", { search: host.name }) }, host.tls);
   return h(
     "div",
-    { class: "card" },
+    { class: "card stack" },
+    host.fault && notice("bad", host.fault),
     facts([
       ["Health", healthBadge(host)],
       ["From", host.origin || host.source],

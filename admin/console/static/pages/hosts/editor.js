@@ -17,11 +17,13 @@ addEventListener("beforeunload", (event) => drafts.size && event.preventDefault(
 
 async function read(name) {
   const { data, etag } = await request("GET", path`routes/${name}`, { query: { format: "manifest" } });
-  return { name, text: data.spec.hcl, etag };
+  return { name, namespace: data.metadata.namespace, text: data.spec.hcl, etag };
 }
 
-function write({ name, text, etag, create }, options) {
-  return request("PUT", path`routes/${name}`, { body: text, ...(create ? { create } : { ifMatch: etag }), ...options });
+/** Sends a manifest, as only that keeps the namespace, and has a refusal name its field. */
+function write({ name, namespace, text, etag, create }, options) {
+  const body = { apiVersion: "sluice/v1", kind: "Route", metadata: { name, namespace }, spec: { hcl: text } };
+  return request("POST", "apply", { body, ...(create ? { create } : { ifMatch: etag }), ...options });
 }
 
 /** @param {string} [stored] is the host to edit. Without it, the editor creates one. */
@@ -31,7 +33,7 @@ export async function showEditor(page, stored) {
   if (!canWrite()) return page.root.append(empty("This token may only read", "Log in with the admin token to change a host."));
 
   const start = drafts.get(stored) ?? (stored ? await read(stored) : { name: "", text: example, create: true });
-  let { etag, create } = start;
+  let { etag, namespace, create } = start;
   let timer, checking;
   const verdict = h("div", { class: "stack" });
   const name = field({ label: "Name", value: start.name, required: true, placeholder: "app.example.com", oninput: edited });
@@ -45,7 +47,7 @@ export async function showEditor(page, stored) {
     oninput: edited,
   });
 
-  const current = () => ({ name: name.input.value.trim(), text: text.input.value, etag, create });
+  const current = () => ({ name: name.input.value.trim(), text: text.input.value, namespace, etag, create });
 
   function stopChecking() {
     clearTimeout(timer);
@@ -79,7 +81,7 @@ export async function showEditor(page, stored) {
     fill(verdict);
     if (error.code === "PRECONDITION_FAILED" && !stored) name.setError("The store already has a host of this name. Open it to edit it.");
     else if (stored && ["PRECONDITION_FAILED", "NOT_FOUND"].includes(error.code)) await showNewer();
-    else if (error.code === "VALIDATION_ERROR") (isAboutName(error) ? name : text).setError(error.details.reason);
+    else if (error.code === "VALIDATION_ERROR") (error.details.field === "metadata.name" ? name : text).setError(error.details.reason);
     else fill(verdict, notice("bad", error.message));
   }
 
@@ -92,7 +94,7 @@ export async function showEditor(page, stored) {
     }
     function adopt() {
       create = !newer;
-      etag = newer?.etag ?? etag;
+      if (newer) ({ etag, namespace } = newer);
       edited();
       fill(verdict);
       text.input.focus();
@@ -146,8 +148,6 @@ export async function showEditor(page, stored) {
   page.root.append(card("Stored host", resumed, h("div", { class: "editor" }, form(save, !stored && name.element, text.element, verdict, buttons))));
   (stored ? text : name).input.focus();
 }
-
-const isAboutName = (error) => error.details.reason.includes("is not a host name") && !error.details.reason.includes("\n");
 
 /** Waits a moment for the replica to take up a write, so that the next page shows it. */
 async function served(revision) {

@@ -39,10 +39,11 @@ function explanation({ outcome, status, path, host, location, captures = {}, los
       ...Object.entries(captures).map(([name, text]) => [`Capture ${name}`, code(text)]),
     ]),
     location && flow(host, [location]),
+    losers.length > 0 && h("h3", {}, "Passed over"),
     losers.length > 0 &&
       table(
         [
-          { title: "Passed over", cell: (loser) => [`${loser.kind} `, code(loser.name)] },
+          { title: "Candidate", cell: (loser) => [`${loser.kind} `, code(loser.name)] },
           { title: "From", cell: (loser) => loser.origin },
           { title: "Why", cell: (loser) => loser.reason },
         ],

@@ -55,7 +55,7 @@ export function showList(page) {
   );
 }
 
-const ofRates = (title, text) => ({ title, numeric: true, cell: ({ rates }) => rates && text(rates) });
+const ofRates = (title, text) => ({ title, numeric: true, cell: ({ rates }) => (rates ? text(rates) : muted("–")) });
 
 const columns = [
   {
