@@ -2,6 +2,7 @@
 
 import { fill, h } from "./lib/dom.js";
 import { button } from "./lib/form.js";
+import { updateTimes } from "./lib/format.js";
 import { follow, href } from "./lib/router.js";
 import { canWrite, hasLoggedIn, logOut } from "./lib/session.js";
 import { badge, brand, empty, errorNotice, heading } from "./lib/widgets.js";
@@ -26,6 +27,8 @@ export function showShell() {
     main,
     h("div", { id: "toasts", role: "status" }),
   );
+
+  setInterval(updateTimes, 1000);
 
   let first = true;
   follow(async (path, place) => {

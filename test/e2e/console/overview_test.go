@@ -35,7 +35,7 @@ func TestAnEmptyConsoleSaysWhatWouldBeThere(t *testing.T) {
 	b.see("No certificates yet")
 	b.visit("/nowhere/%")
 	b.click("Go to the overview")
-	b.see("Needs attention")
+	b.see("Nothing needs attention")
 
 	s.Kill()
 	b.see("Sluice does not answer.", "Nothing needs attention")

@@ -310,9 +310,11 @@ func (b *tab) screenshot(name, scheme string) {
 		return
 	}
 	b.prefer(scheme)
-	evaluate[chromedp.Void](b, "scrollTo(0, 0)")
-	image, err := run(b, chromedp.FullScreenshot(100))
+	size := evaluate[[2]int64](b, "[innerWidth, document.documentElement.scrollHeight]")
+	b.do(chromedp.EmulateViewport(size[0], size[1]))
+	image, err := run(b, chromedp.CaptureScreenshot())
 	require.NoError(b.t, err)
+	b.resize(size[0])
 	require.NoError(b.t, os.MkdirAll(*screenshots, 0o755))
 	require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), image, 0o644))
 }

@@ -21,11 +21,19 @@ export const millis = (ms) => (ms < 1000 ? `${amount(ms)} ms` : `${amount(ms / 1
 
 const units = [["year", 365 * 86400], ["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
 
-/** As in "3 hours ago" and "in 20 days", with the exact time as its tooltip. */
-export function when(timestamp) {
-  const date = new Date(timestamp);
-  const seconds = (date - Date.now()) / 1000;
+function fromNow(timestamp) {
+  const seconds = (Date.parse(timestamp) - Date.now()) / 1000;
   const [unit, length] = units.find(([, length]) => Math.abs(seconds) >= 2 * length) ?? [];
-  const text = unit ? relative.format(Math.round(seconds / length), unit) : "just now";
-  return h("time", { datetime: timestamp, title: date.toLocaleString() }, text);
+  return unit ? relative.format(Math.round(seconds / length), unit) : "just now";
+}
+
+/** As in "3 hours ago" and "in 20 days", with the exact time as its tooltip. */
+export const when = (timestamp) => h("time", { datetime: timestamp, title: new Date(timestamp).toLocaleString() }, fromNow(timestamp));
+
+/** Brings each {@link when} up to date, as a page redraws only when its data changes. */
+export function updateTimes() {
+  for (const time of document.querySelectorAll("time[datetime]")) {
+    const text = fromNow(time.dateTime);
+    if (time.textContent !== text) time.textContent = text;
+  }
 }

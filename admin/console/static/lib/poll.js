@@ -2,6 +2,8 @@
 
 import { errorNotice } from "./widgets.js";
 
+const usualPause = 3000;
+
 /**
  * Loads now and at intervals, and draws whenever the data differs from the last.
  * A failure is shown above the page, which keeps what it had. It rests while the
@@ -13,13 +15,14 @@ import { errorNotice } from "./widgets.js";
  * @param {number} [every] in milliseconds
  * @returns {() => Promise<void>} loads at once, in place of any load that is under way
  */
-export function poll(page, load, draw, every = 3000) {
+export function poll(page, load, draw, every = usualPause) {
   let timer, attempt, drawn, alert;
 
   async function refresh() {
     stop();
     if (page.signal.aborted) return;
     const { signal } = (attempt = new AbortController());
+    let pause = every;
     try {
       const data = await load(signal);
       if (signal.aborted) return;
@@ -30,8 +33,9 @@ export function poll(page, load, draw, every = 3000) {
     } catch (error) {
       if (signal.aborted) return;
       report(errorNotice(error));
+      pause = Math.min(every, usualPause); // so that the alert does not outlast its cause
     }
-    if (!signal.aborted) timer = setTimeout(refreshIfVisible, every);
+    if (!signal.aborted) timer = setTimeout(refreshIfVisible, pause);
   }
 
   function stop() {
