@@ -24,6 +24,10 @@ func TestInKubernetes(t *testing.T) {
 		harness.Block("ingress_builder"),
 		harness.Block(`account "default"`, `namespaces = ["lab"]`),
 	)
+	t.Run("ingresses", func(t *testing.T) {
+		t.Parallel()
+		testIngressesAndTheirTroubles(t, cluster.In(t))
+	})
 	t.Run("deployments", func(t *testing.T) {
 		t.Parallel()
 		testDeployOverrideAndUpgrade(t, cluster.In(t), s.In(t))

@@ -29,13 +29,6 @@ func storeHost(t *testing.T, s *harness.Sluice, name, body string) {
 	require.NoError(t, err)
 }
 
-func storedHost(t *testing.T, s *harness.Sluice, name string) client.Object {
-	t.Helper()
-	object, err := apiOf(t, s).Get(t.Context(), "Route", name)
-	require.NoError(t, err)
-	return object
-}
-
 func awaitBody(t *testing.T, s *harness.Sluice, url, body string, fields ...string) {
 	t.Helper()
 	harness.Await(t, url+" answers "+body, func() bool { return s.Get(url, fields...).Body == body })
@@ -100,7 +93,7 @@ func TestTheEditorOverwritesNobodysChange(t *testing.T) {
 	b.within("form", "cannot be undone").click("Delete")
 	b.within("[role=alert]", "").see("a.test")
 	b.click("Cancel")
-	assert.Contains(t, string(storedHost(t, s, "a.test").Spec), "theirs")
+	assert.Contains(t, string(storedObject(t, s, "Route", "a.test").Spec), "theirs")
 	assert.Equal(t, answering("mine"), b.value("Configuration"))
 
 	b.click("I have merged it")
@@ -120,15 +113,14 @@ func TestTheEditorOverwritesNobodysChange(t *testing.T) {
 	b.fill("Name", "a.test")
 	b.click("Save")
 	b.see("The store already has a host of this name.")
-	assert.Contains(t, string(storedHost(t, s, "a.test").Spec), "mine")
+	assert.Contains(t, string(storedObject(t, s, "Route", "a.test").Spec), "mine")
 }
 
 func TestTheEditorKeepsWhatItDoesNotShow(t *testing.T) {
 	t.Parallel()
 	s := startSluice(t)
 	guarded := harness.Location("/", harness.Block("match", `headers = { X-Key = "sesame" }`), harness.Respond("one"))
-	_, err := apiOf(t, s).Apply(t.Context(), []byte(routeManifest("a.test", "team", guarded)), client.WriteOptions{})
-	require.NoError(t, err)
+	applyManifests(t, s, routeManifest("a.test", "team", guarded))
 
 	b := open(t, s, "/hosts/a.test/edit")
 	text := b.value("Configuration")
@@ -136,7 +128,7 @@ func TestTheEditorKeepsWhatItDoesNotShow(t *testing.T) {
 	b.fill("Configuration", strings.Replace(text, "one", "two", 1))
 	b.click("Save")
 	awaitBody(t, s, "a.test/", "two", "X-Key: sesame")
-	assert.Equal(t, "team", storedHost(t, s, "a.test").Metadata.Namespace)
+	assert.Equal(t, "team", storedObject(t, s, "Route", "a.test").Metadata.Namespace)
 }
 
 func TestAWarningIsConfirmedBeforeTheSave(t *testing.T) {

@@ -12,9 +12,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/admin/client"
 	"github.com/sluice/sluice/test/internal/harness"
 	"github.com/sluice/sluice/test/internal/wire"
 )
@@ -110,8 +108,7 @@ func TestTenThousandHostsMakeASmallPage(t *testing.T) {
 		manifests.WriteString(routeManifest(fmt.Sprintf("h%04d.test", i), "", answering("a")))
 	}
 	s := startSluice(t, memoryStore)
-	_, err := apiOf(t, s).Apply(t.Context(), []byte(manifests.String()), client.WriteOptions{})
-	require.NoError(t, err)
+	applyManifests(t, s, manifests.String())
 
 	b := open(t, s, "/")
 	b.see("10,000 hosts", "Nothing needs attention")

@@ -57,9 +57,8 @@ spec:
     - host: blog.example.com
       http: {paths: [{pathType: Prefix, path: /, backend: {service: {name: ghost, port: {name: http}}}}]}`
 
-// TestAClusterAndItsTroubles also makes the manual's picture: see docs/console.md.
-func TestAClusterAndItsTroubles(t *testing.T) {
-	cluster := testbed.Start(t)
+// testIngressesAndTheirTroubles also makes the manual's picture: see docs/console.md.
+func testIngressesAndTheirTroubles(t *testing.T, cluster *testbed.Cluster) {
 	cluster.Kubectl("create", "namespace", "shop")
 	pod := func() *testbed.Pod { return cluster.StartPod(http.HandlerFunc(shop)) }
 	web, cart := []*testbed.Pod{pod(), pod(), pod()}, []*testbed.Pod{pod(), pod()}
@@ -68,7 +67,7 @@ func TestAClusterAndItsTroubles(t *testing.T) {
 		testbed.Service("shop", "cart", "http"), testbed.EndpointSlice("shop", "cart", cart...))
 	dead := harness.NewEndpoint(t, wire.HTTP1)
 	s := startSluice(t,
-		harness.Block("kubernetes", "enabled = true", harness.Set("kubeconfig", cluster.AdminKubeconfig())),
+		harness.Block("kubernetes", "enabled = true", `namespaces = ["shop"]`, harness.Set("kubeconfig", cluster.AdminKubeconfig())),
 		harness.Host("status.example.com", "locked = true", answering("ok")),
 		harness.Host("api.example.com", certificateBlock(t, "api.example.com", 9), harness.Location("/", quickChecks,
 			harness.Block(`group "stable"`, "weight = 95", harness.Serve(t, wire.HTTP1, harness.Named("stable")).HCL()),
