@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/tcpservice"
+	"github.com/sluice/sluice/internal/wording"
 )
 
 // Foreign is a Kubernetes object. Nothing of it has been checked.
@@ -39,7 +40,7 @@ func parseForeign(data json.RawMessage, at Position, itemLines []int) (objects [
 	_ = json.Unmarshal(data, &list) // what cannot be read stays empty
 	group, _, _ := strings.Cut(list.APIVersion, "/")
 	isTCPService := list.Kind == tcpservice.ServiceKind && list.Spec.Resource != nil
-	if ours := isTCPService || group == "styrmin" || group == "datasance.com" || nearest(group, []string{"sluice"}) != ""; ours || !kubernetesVersion.MatchString(list.APIVersion) {
+	if ours := isTCPService || group == "styrmin" || group == "datasance.com" || wording.Nearest(group, []string{"sluice"}) != ""; ours || !kubernetesVersion.MatchString(list.APIVersion) {
 		return nil, false
 	}
 	if len(list.Items) == 0 { // as for kubectl, it is the items that make a list

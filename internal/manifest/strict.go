@@ -11,8 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agext/levenshtein"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/sluice/sluice/internal/wording"
 )
 
 // Decode reads a part of a manifest as strictly as a whole one. Path is where it stands.
@@ -144,27 +145,13 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 }
 
 func unknown(field, what, name string, known []string) *Error {
-	meant := nearest(name, known)
+	meant := wording.Nearest(name, known)
 	if meant == "" {
 		return Errorf(Invalid, field, "there is no %s %.80q; known are: %s", what, name, strings.Join(known, ", "))
 	}
 	err := Errorf(Invalid, field, "there is no %s %.80q: did you mean %q?", what, name, meant)
 	err.Details.Suggestion = meant
 	return err
-}
-
-// nearest returns the known name that is at most two typing mistakes away, or "".
-func nearest(name string, known []string) (best string) {
-	least := 3
-	for _, candidate := range known {
-		if len(name) > len(candidate)+least {
-			continue
-		}
-		if d := levenshtein.Distance(strings.ToLower(name), strings.ToLower(candidate), nil); d < least {
-			best, least = candidate, d
-		}
-	}
-	return best
 }
 
 func join(path, field string) string { return strings.Trim(path+"."+field, ".") }
