@@ -111,7 +111,8 @@ func TestTenThousandHostsMakeASmallPage(t *testing.T) {
 	applyManifests(t, s, manifests.String())
 
 	b := open(t, s, "/")
-	b.see("10,000 hosts", "Nothing needs attention")
+	b.row("store").see("10,000")
+	b.see("Nothing needs attention")
 	b.click("Hosts")
 	b.see("1–50 of 10,000", "h0049.test")
 	assert.Less(t, b.count("*"), 1500)

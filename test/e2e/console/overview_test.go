@@ -29,7 +29,7 @@ func TestAnEmptyConsoleSaysWhatWouldBeThere(t *testing.T) {
 	t.Parallel()
 	s := startSluice(t, memoryStore)
 	b := open(t, s, "/")
-	b.see("0 hosts on 1 replica", "Nothing needs attention")
+	b.see("(this one)", "Nothing needs attention")
 	b.checkLayout("overview-empty")
 	b.click("Certificates")
 	b.see("No certificates yet")
@@ -105,7 +105,8 @@ func TestTheOverviewListsTheReplicas(t *testing.T) {
 	first, second := startSluice(t, shared), startSluice(t, shared)
 	storeHost(t, second, "a.test", "a")
 	b := open(t, first, "/")
-	b.see("1 host on 2 replicas")
+	b.card("Sources").row("store").see("Synced 1 0")
+	b.await("both replicas are listed", b.card("Replicas").scope+`.querySelectorAll("tbody tr").length === 2`)
 	b.card("Replicas").row("(this one)").see("Ready")
 
 	second.Kill()

@@ -2,9 +2,8 @@
 
 import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { count, plural, when } from "../lib/format.js";
+import { count, when } from "../lib/format.js";
 import { poll } from "../lib/poll.js";
-import { href } from "../lib/router.js";
 import { pagedTable, table } from "../lib/table.js";
 import { badge, card, empty, heading, muted } from "../lib/widgets.js";
 import { concerns } from "./overview/attention.js";
@@ -20,7 +19,7 @@ const concernColumns = [
 ];
 
 const sourceColumns = [
-  { title: "Source", cell: (source) => h("a", { href: href("hosts", { search: source.name }) }, source.name) },
+  { title: "Source", cell: (source) => source.name },
   { title: "State", cell: (source) => (source.degraded ? badge("Degraded", "warn") : source.synced ? badge("Synced", "good") : badge("Waiting")) },
   { title: "Hosts", numeric: true, cell: (source) => count(source.hosts) },
   { title: "Problems", numeric: true, cell: (source) => count(source.problems.length) },
@@ -37,12 +36,11 @@ const replicaColumns = [
 /** @param {import("../lib/router.js").Page} page */
 export default function (page) {
   const charts = trafficCharts(page);
-  const lead = h("span", {}, "Traffic of this replica");
   const attention = pagedTable(concernColumns, concernsShown);
   const [sources, replicas] = [h("div"), h("div")];
   fill(
     page.root,
-    heading("Overview", { lead, actions: charts.control }),
+    heading("Overview", { lead: "The charts show the traffic of this replica.", actions: charts.control }),
     charts.element,
     card("Needs attention", attention.element),
     h("div", { class: "columns unequal" }, card("Sources", sources), card("Replicas", replicas)),
@@ -59,8 +57,6 @@ export default function (page) {
   }
 
   function drawStatus(status) {
-    const hosts = status.sources.reduce((sum, source) => sum + source.hosts, 0);
-    lead.textContent = `${plural(hosts, "host")} on ${plural(status.replicas.length, "replica")}. The charts show this replica's traffic.`;
     fill(sources, table(sourceColumns, status.sources));
     fill(replicas, table(replicaColumns, status.replicas));
     learn({ status });
