@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"strings"
 	"time"
 
@@ -78,6 +79,14 @@ func (c *certificate) get() (*tls.Certificate, error) {
 		return c.loaded, nil
 	}
 	return c.selfSigned.Get()
+}
+
+// peek leaves a self-signed certificate unmade, as a report may list 10,000 of them.
+func (c *certificate) peek() *x509.Certificate {
+	if c.loaded != nil {
+		return c.loaded.Leaf
+	}
+	return c.selfSigned.Peek()
 }
 
 func (c *certificate) notAfter() time.Time {

@@ -109,14 +109,13 @@ func (p *Proxy) Certificates() []report.Certificate {
 		if _, ordered := automatic[site.Name]; h.certificate == nil || ordered && h.wantsAutomatic() {
 			continue
 		}
-		pair, err := h.certificate.get()
-		if err != nil {
-			continue // a handshake gets none either
-		}
-		leaf := pair.Leaf
+		leaf := h.certificate.peek()
 		c := report.Certificate{
 			Name: site.Name, Kind: h.tlsKind(), State: "valid",
-			Issuer: leaf.Issuer.String(), Serial: leaf.SerialNumber.Text(16), NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter,
+			Issuer: leaf.Issuer.String(), NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter,
+		}
+		if leaf.SerialNumber != nil {
+			c.Serial = leaf.SerialNumber.Text(16)
 		}
 		if h.wantsAutomatic() {
 			c.Kind = selfSigned // the CA is not asked for this name, so the stand-in stays

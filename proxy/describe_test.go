@@ -91,6 +91,7 @@ func TestAutomaticCertificatesAreReportedInPlaceOfTheirStandIns(t *testing.T) {
 		c := certificates[2+i]
 		assert.Equal(t, []string{name, "self-signed", "valid"}, []string{c.Name, c.Kind, c.State})
 		assert.True(t, c.NotAfter.After(time.Now()))
+		assert.Empty(t, c.Serial, "a report makes no certificate")
 	}
 	metrics := metricsText(p)
 	assert.Contains(t, metrics, `expiry_timestamp_seconds{host="a.test"} 4e+09`)

@@ -106,8 +106,9 @@ type Certificate struct {
 	// Kind is "certificate", "self-signed" or "automatic".
 	Kind string `json:"kind"`
 	// State is "valid" or "expired"; an automatic one can also be "pending" or "failing".
-	State     string    `json:"state"`
-	Issuer    string    `json:"issuer,omitempty"`
+	State  string `json:"state"`
+	Issuer string `json:"issuer,omitempty"`
+	// Serial is empty for a self-signed one until its first handshake.
 	Serial    string    `json:"serial,omitempty"`
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	NotAfter  time.Time `json:"notAfter,omitzero"`

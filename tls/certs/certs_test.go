@@ -204,3 +204,15 @@ func TestClientConfigVerifiesAndPresents(t *testing.T) {
 	_, err = certs.ClientConfig(route.UpstreamTLS{CA: root.pem[:200]})
 	assert.ErrorContains(t, err, "ca holds a PEM block that is cut short")
 }
+
+func TestPeekingAgreesWithTheCertificateThatIsMadeLater(t *testing.T) {
+	lazy := certs.NewLazy("a.test")
+	before := lazy.Peek()
+	assert.Nil(t, before.SerialNumber)
+
+	pair, err := lazy.Get()
+	require.NoError(t, err)
+	assert.Same(t, pair.Leaf, lazy.Peek())
+	assert.Equal(t, pair.Leaf.Issuer.String(), before.Issuer.String())
+	assert.Equal(t, []time.Time{pair.Leaf.NotBefore, pair.Leaf.NotAfter}, []time.Time{before.NotBefore, before.NotAfter})
+}

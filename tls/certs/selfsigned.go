@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/route"
@@ -19,36 +20,56 @@ const (
 	// selfSignedLifetime stays within the 825 days that Apple's systems accept.
 	selfSignedLifetime = 820 * 24 * time.Hour
 	clockSkew          = time.Hour
+	selfSignedName     = "Sluice self-signed certificate"
 )
 
 // Lazy is a self-signed certificate that costs nothing until it is needed, and is made only once.
 type Lazy struct {
 	from time.Time
 	get  func() (*tls.Certificate, error)
+	made atomic.Pointer[tls.Certificate]
 }
 
 // NewLazy returns an ECDSA P-256 certificate for host names, wildcards and IP
 // addresses. For "*" alone, or no name, it is one that matches no real host.
 func NewLazy(names ...string) *Lazy {
-	from := time.Now().Truncate(time.Second)
-	return &Lazy{from, sync.OnceValues(func() (*tls.Certificate, error) { return selfSigned(from, names) })}
+	l := &Lazy{from: time.Now().Truncate(time.Second).UTC()}
+	l.get = sync.OnceValues(func() (*tls.Certificate, error) {
+		pair, err := selfSign(l.template(), names)
+		l.made.Store(pair)
+		return pair, err
+	})
+	return l
 }
 
 // Get returns the certificate. It is safe for concurrent use.
 func (l *Lazy) Get() (*tls.Certificate, error) { return l.get() }
 
-// NotAfter returns when the certificate expires, without making it.
-func (l *Lazy) NotAfter() time.Time { return l.from.Add(selfSignedLifetime) }
+// Peek describes the certificate without making it. Until it is made, it has
+// only its issuer and its dates.
+func (l *Lazy) Peek() *x509.Certificate {
+	if pair := l.made.Load(); pair != nil {
+		return pair.Leaf
+	}
+	return l.template()
+}
 
-func selfSigned(now time.Time, names []string) (*tls.Certificate, error) {
-	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "Sluice self-signed certificate"},
-		NotBefore:             now.Add(-clockSkew),
-		NotAfter:              now.Add(selfSignedLifetime),
+func (l *Lazy) template() *x509.Certificate {
+	return &x509.Certificate{
+		Subject:               pkix.Name{CommonName: selfSignedName},
+		Issuer:                pkix.Name{CommonName: selfSignedName},
+		NotBefore:             l.from.Add(-clockSkew),
+		NotAfter:              l.NotAfter(),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		BasicConstraintsValid: true,
 	}
+}
+
+// NotAfter returns when the certificate expires, without making it.
+func (l *Lazy) NotAfter() time.Time { return l.from.Add(selfSignedLifetime) }
+
+func selfSign(template *x509.Certificate, names []string) (*tls.Certificate, error) {
 	for _, text := range names {
 		name, err := route.ParseHostName(text)
 		if err != nil {

@@ -14,7 +14,7 @@ const columns = [
   { title: "Name", cell: (c) => h("a", { href: href("hosts", c.name) }, c.name) },
   { title: "State", cell: (c) => [badge(c.label, c.tone), c.error && h("p", { class: "reason" }, c.error)] },
   { title: "Kind", cell: (c) => (c.kind === "certificate" ? "provided" : c.kind) },
-  { title: "Issuer", cell: (c) => c.issuer && h("span", { title: `Serial ${c.serial}` }, c.issuer) },
+  { title: "Issuer", cell: (c) => c.issuer && h("span", { title: c.serial && `Serial ${c.serial}` }, c.issuer) },
   { title: "Expires", cell: (c) => c.notAfter && when(c.notAfter) },
   { title: "Next order", cell: (c) => c.nextAttempt && [when(c.nextAttempt), c.failures && h("p", {}, muted(`after ${plural(c.failures, "failure")}`))] },
 ];
