@@ -41,7 +41,11 @@ func (s *Server) putRoute(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	outcome, err := s.manifests.Apply(r.Context(), []manifest.Object{routes.Object(r.PathValue("host"), string(text))}, options)
+	object := routes.Object(r.PathValue("host"), string(text))
+	if current, err := s.manifests.Get(routes.Name, r.PathValue("host"), nil); err == nil {
+		object.Metadata.Namespace = current.Metadata.Namespace // the text has no place for it
+	}
+	outcome, err := s.manifests.Apply(r.Context(), []manifest.Object{object}, options)
 	if refusal, ok := errors.AsType[*manifest.Error](err); ok {
 		refusal.Details.Field = "" // the client sent no manifest
 		if refusal.Code == manifest.Invalid && isManifest(text) {

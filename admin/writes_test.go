@@ -131,6 +131,8 @@ func TestApplyStoresAllOrNothing(t *testing.T) {
 	assertReply(t, f.do("POST /api/v1/apply", both), 200, `"revision":1`)
 	assert.Equal(t, site("b"), f.stored("b.test"))
 	assertReply(t, f.do("GET /api/v1/routes", ""), 200, `"namespace":"shop"`)
+	assertReply(t, f.put("b.test", site("c")), 200, `"configured"`)
+	assertReply(t, f.do("GET /api/v1/routes", ""), 200, `"namespace":"shop"`)
 }
 
 func TestNameBelongsToOneStoredHost(t *testing.T) {
