@@ -10,7 +10,7 @@
 //
 // After the version, "abrupt" makes it exit at once on SIGTERM, and "failing" makes it answer 500.
 //
-// Without arguments it only waits for SIGTERM, which is all that a pod's sandbox has to do.
+// "app run", the image's default, only waits for SIGTERM, which is all that a pod's sandbox has to do.
 package main
 
 import (
@@ -44,13 +44,13 @@ func run(args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	switch {
-	case len(args) == 0:
+	case slices.Equal(args, []string{"run"}):
 		<-ctx.Done()
 		return nil
 	case len(args) >= 2 && args[0] == "serve":
 		return serve(ctx, args[1], args[2:])
 	default:
-		return fmt.Errorf("got %q: want no arguments, or serve VERSION [abrupt] [failing]", args)
+		return fmt.Errorf("got %q: want run, or serve VERSION [abrupt] [failing]", args)
 	}
 }
 
