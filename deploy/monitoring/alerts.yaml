@@ -10,6 +10,15 @@ groups:
           summary: "{{ $labels.instance }} does not answer Prometheus"
           description: Check that the process runs, and that Prometheus has its token.
 
+      - alert: SluiceMissing
+        # A target that service discovery has dropped is not down: it has no series.
+        expr: absent(up{job=~".*sluice.*"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus knows no replica of Sluice
+          description: Check that one runs, and that the name of its job has "sluice" in it.
+
       - alert: SluiceRequestsFail
         # The second condition keeps a few stray requests from waking anybody.
         expr: |

@@ -4,6 +4,14 @@ rule_files: [../../../../deploy/monitoring/alerts.yaml]
 tests:
   - interval: 1m
     input_series:
+      - {series: 'up{job="another", instance="good"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="SluiceMissing"}', value: 1}
+  - interval: 1m
+    input_series:
       - {series: 'up{job="sluice", instance="bad"}', values: 0x30}
       - {series: 'up{job="sluice", instance="good"}', values: 1x30}
       - {series: 'up{job="another", instance="good"}', values: 0x30}
