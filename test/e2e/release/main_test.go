@@ -32,8 +32,10 @@ const (
 	imageFile   = "sluice_" + number + "_" + runtime.GOARCH + ".image.tar"
 	chartFile   = "sluice-" + number + ".tgz"
 
-	// plainGit keeps the user's settings, such as hooks and signing, out of the tests' repositories.
-	plainGit = `export GIT_CONFIG_GLOBAL=/dev/null GIT_AUTHOR_NAME=test GIT_AUTHOR_EMAIL=test@example.com GIT_COMMITTER_NAME=test GIT_COMMITTER_EMAIL=test@example.com; `
+	// plainGit keeps the user's settings, such as hooks and signing, out of the tests' repositories. It also keeps
+	// the tests out of the user's own, which GIT_DIR may name in a hook or under `git rebase --exec`.
+	plainGit = `unset "${!GIT_@}"; export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
+		export GIT_AUTHOR_NAME=test GIT_AUTHOR_EMAIL=test@example.com GIT_COMMITTER_NAME=test GIT_COMMITTER_EMAIL=test@example.com; `
 )
 
 // repository holds the checkout's files in one commit, which is tagged as [version], and its release.
