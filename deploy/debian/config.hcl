@@ -1,6 +1,6 @@
 # A saved change applies at once. A mistake is logged, and changes nothing.
 #
-#   sudo sluice check -c /etc/sluice/config.hcl
+#   sudo systemctl reload sluice    # fails on a mistake
 #   journalctl -u sluice
 
 # Put your hosts into files of their own, such as conf.d/app.hcl:
@@ -16,6 +16,11 @@ include = ["conf.d/*.hcl"]
 # lets_encrypt {
 #   email = "you@example.com"
 # }
+
+# The unit's own folder. It is named here so that `sluice store` finds it too.
+store {
+  state_dir = "/var/lib/sluice"
+}
 
 # The console, the API and the metrics.
 admin {

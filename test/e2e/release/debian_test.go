@@ -56,10 +56,19 @@ func TestDebianPackage(t *testing.T) {
 	m.run(client + "apply -f /tmp/stored.hcl")
 	awaitBody(t, web, "stored.test/", "app")
 
-	t.Log("A reload fails on a mistake, and the process serves on")
+	t.Log("Its user backs up and restores the store that it serves")
+	const store = "setpriv --reuid=sluice --regid=sluice --init-groups --reset-env sluice store -c /etc/sluice/config.hcl "
+	m.run("umask 077; " + store + "export >/tmp/backup.jsonl")
+	m.run(client + "delete route stored.test")
+	awaitBody(t, web, "stored.test/", "Sluice is running")
+	m.run(store + "import --replace - </tmp/backup.jsonl")
+	awaitBody(t, web, "stored.test/", "app")
+
+	t.Log("A mistake fails a reload and holds up a package's restart, and the process serves on")
 	m.run(write, "/etc/sluice/conf.d/mistake.hcl", "hots {}")
 	_, err := m.try("systemctl reload sluice")
 	assert.Error(t, err)
+	assert.Contains(t, m.run("dpkg --install /mnt/first.deb"), "The old Sluice serves on")
 	m.run("rm /etc/sluice/conf.d/mistake.hcl")
 	assert.Equal(t, "app", harness.Get(t, web, "app.test/").Body)
 	require.Equal(t, pid, m.run(mainPID))
