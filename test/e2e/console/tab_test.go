@@ -209,18 +209,62 @@ func (b *tab) control(name string) string {
 		e.checkVisibility() && !e.disabled && [e.ariaLabel, e.labels?.[0]?.innerText, e.innerText].some(text => text?.trim() === %q))`, b.scope, name)
 }
 
-// click presses a link, a button or a checkbox, which nothing may cover. Finding
-// and clicking are one step, since the page may redraw between any two.
+// aim is a function of JavaScript that returns the middle of a control, once nothing covers it.
+// The page may move before the mouse arrives, so a click that lands elsewhere is swallowed.
+const aim = `e => {
+	e.scrollIntoView({block: "center"});
+	const box = e.getClientRects()[0], point = [box.x + box.width / 2, box.y + box.height / 2];
+	if (e.closest("[aria-busy]") || !e.contains(document.elementFromPoint(...point))) return false;
+	window.aiming?.stop.abort();
+	const {stop} = window.aiming = {point, stop: new AbortController()};
+	for (const type of ["mousedown", "click"]) addEventListener(type, event => {
+		if (!e.contains(event.target)) event.preventDefault(), event.stopPropagation();
+		else if (type === "click") stop.abort(), delete window.aiming;
+	}, {capture: true, signal: stop.signal});
+	return true;
+}`
+
+// pointAt returns where the mouse can press a control.
+func (b *tab) pointAt(name string) [2]float64 {
+	b.t.Helper()
+	b.await(fmt.Sprintf("%q can be clicked", name), fmt.Sprintf("(%s)(%s)", aim, b.control(name)))
+	return evaluate[[2]float64](b, "aiming.point")
+}
+
+func (b *tab) mouseDown(point [2]float64) {
+	b.t.Helper()
+	b.do(chromedp.MouseEvent("mousePressed", point[0], point[1], chromedp.ButtonLeft, chromedp.ClickCount(1)))
+}
+
+// mouseUp reports whether that has clicked what [tab.pointAt] found.
+func (b *tab) mouseUp(point [2]float64) (hit bool) {
+	b.t.Helper()
+	b.do(chromedp.MouseEvent("mouseReleased", point[0], point[1], chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	missed, _ := run(b, chromedp.Evaluate[bool](`"aiming" in window`)) // this fails if the click is reloading the page
+	return !missed
+}
+
+// click presses a link, a button or a checkbox with the mouse.
 func (b *tab) click(name string) {
 	b.t.Helper()
-	b.await(fmt.Sprintf("%q can be clicked", name), fmt.Sprintf(`(e => {
-		e.scrollIntoView({block: "center"});
-		const box = e.getClientRects()[0];
-		if (e.closest("[aria-busy]") || !e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))) return false;
-		e.focus();
-		e.click();
-		return true;
-	})(%s)`, b.control(name)))
+	for range 10 {
+		point := b.pointAt(name)
+		b.mouseDown(point)
+		if b.mouseUp(point) {
+			return
+		}
+	}
+	require.FailNowf(b.t, "the mouse misses", "%q does not stay in its place", name)
+}
+
+// clickAtOnce presses several controls before any request of the first can be answered.
+func (b *tab) clickAtOnce(names ...string) {
+	b.t.Helper()
+	var controls []string
+	for _, name := range names {
+		controls = append(controls, b.control(name))
+	}
+	evaluate[chromedp.Void](b, "["+strings.Join(controls, ", ")+"].forEach(e => e.click())")
 }
 
 // fill types over the text of a field.
