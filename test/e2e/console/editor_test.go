@@ -147,3 +147,17 @@ func TestAWarningIsConfirmedBeforeTheSave(t *testing.T) {
 	b.click("Edit") // the stored one, though the file's is served
 	assert.Equal(t, answering("store"), b.value("Configuration"))
 }
+
+func TestTheEditorNeedsNoETag(t *testing.T) {
+	t.Parallel()
+	s := startSluice(t)
+	storeHost(t, s, "a.test", "first")
+	front := harness.Start(t, harness.Site("*", harness.Block("headers", harness.Block("response", `remove = ["ETag"]`)), harness.Block(fmt.Sprintf("upstream %q", s.Admin))))
+	b := newTab(t, "http://"+front.HTTP, "/hosts/a.test/edit")
+	b.logIn(adminToken)
+	b.fill("Configuration", answering("mine"))
+	storeHost(t, s, "a.test", "theirs")
+	b.click("Save")
+	b.see("Somebody has changed this host")
+	assert.Contains(t, string(storedObject(t, s, "Route", "a.test").Spec), "theirs")
+}

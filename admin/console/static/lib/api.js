@@ -36,7 +36,7 @@ export const path = (parts, ...values) => String.raw({ raw: parts }, ...values.m
  * @typedef {object} Options
  * @property {Record<string, string | number | boolean | string[] | undefined>} [query] Empty and false values are left out.
  * @property {string | object} [body] An object is sent as JSON.
- * @property {string} [ifMatch] The ETag or resourceVersion that was read.
+ * @property {string} [ifMatch] The resourceVersion that was read. An ETag will not do, as a proxy may weaken or remove it.
  * @property {boolean} [create] Refuses to replace an object.
  * @property {boolean} [dryRun]
  * @property {Record<string, string>} [headers]
@@ -44,11 +44,11 @@ export const path = (parts, ...values) => String.raw({ raw: parts }, ...values.m
  */
 
 /**
- * Returns the answer, parsed if it is JSON, and its ETag. It throws an {@link ApiError}.
+ * Returns the answer, parsed if it is JSON, and its text. It throws an {@link ApiError}.
  * @param {string} method
  * @param {string} route
  * @param {Options} [options]
- * @returns {Promise<{data: any, text: string, etag: string | null}>}
+ * @returns {Promise<{data: any, text: string}>}
  */
 export async function request(method, route, options = {}) {
   const { body, signal } = options;
@@ -67,7 +67,7 @@ export async function request(method, route, options = {}) {
     throw new ApiError(0, { code: "UNREACHABLE", message: "Sluice does not answer. Check that it runs, and that this browser can reach it." });
   }
   const data = response.headers.get("Content-Type")?.startsWith("application/json") ? JSON.parse(text) : text;
-  if (response.ok) return { data, text, etag: response.headers.get("ETag") };
+  if (response.ok) return { data, text };
   if (response.status === 401) unauthorized();
   throw new ApiError(response.status, data.error ?? { code: "UNEXPECTED", message: `Something in front of Sluice answered with status ${response.status}.` });
 }

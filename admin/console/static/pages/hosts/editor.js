@@ -16,14 +16,14 @@ const drafts = new Map();
 addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
 
 async function read(name) {
-  const { data, etag } = await request("GET", path`routes/${name}`, { query: { format: "manifest" } });
-  return { name, namespace: data.metadata.namespace, text: data.spec.hcl, etag };
+  const { metadata, spec } = await get(path`routes/${name}`, { query: { format: "manifest" } });
+  return { name, namespace: metadata.namespace, text: spec.hcl, version: metadata.resourceVersion };
 }
 
 /** Sends a manifest, as only that keeps the namespace, and has a refusal name its field. */
-function write({ name, namespace, text, etag, create }, options) {
+function write({ name, namespace, text, version, create }, options) {
   const body = { apiVersion: "sluice/v1", kind: "Route", metadata: { name, namespace }, spec: { hcl: text } };
-  return request("POST", "apply", { body, ...(create ? { create } : { ifMatch: etag }), ...options });
+  return request("POST", "apply", { body, ...(create ? { create } : { ifMatch: version }), ...options });
 }
 
 /** @param {string} [stored] is the host to edit. Without it, the editor creates one. */
@@ -33,7 +33,7 @@ export async function showEditor(page, stored) {
   if (!canWrite()) return page.root.append(empty("This token may only read", "Log in with the admin token to change a host."));
 
   const start = drafts.get(stored) ?? (stored ? await read(stored) : { name: "", text: example, create: true });
-  let { etag, namespace, create } = start;
+  let { version, namespace, create } = start;
   let timer, checking;
   const verdict = h("div", { class: "stack" });
   const name = field({ label: "Name", value: start.name, required: true, placeholder: "app.example.com", oninput: edited });
@@ -47,7 +47,7 @@ export async function showEditor(page, stored) {
     oninput: edited,
   });
 
-  const current = () => ({ name: name.input.value.trim(), text: text.input.value, namespace, etag, create });
+  const current = () => ({ name: name.input.value.trim(), text: text.input.value, namespace, version, create });
 
   function stopChecking() {
     clearTimeout(timer);
@@ -94,7 +94,7 @@ export async function showEditor(page, stored) {
     }
     function adopt() {
       create = !newer;
-      if (newer) ({ etag, namespace } = newer);
+      if (newer) ({ version, namespace } = newer);
       edited();
       fill(verdict);
       text.input.focus();
@@ -122,7 +122,7 @@ export async function showEditor(page, stored) {
   }
 
   function remove() {
-    const run = async () => finish((await request("DELETE", path`routes/${stored}`, { ifMatch: etag })).data, `Deleted ${stored}`, href("hosts"));
+    const run = async () => finish((await request("DELETE", path`routes/${stored}`, { ifMatch: version })).data, `Deleted ${stored}`, href("hosts"));
     confirm(page, { title: `Delete ${stored}?`, action: "Delete", danger: true, run }, h("p", {}, "Every replica stops serving it. This cannot be undone."));
   }
 
