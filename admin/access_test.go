@@ -30,7 +30,7 @@ func TestReadTokenOnlyReads(t *testing.T) {
 
 func TestWithoutATokenOnlyLocalClientsAreServed(t *testing.T) {
 	f := newFixture(t)
-	for _, field := range []string{"Origin: https://elsewhere.test", "Origin: null", "X-Forwarded-For: 192.0.2.1", "X-Forwarded-Proto: http", "Forwarded: for=192.0.2.1"} {
+	for _, field := range []string{"Origin: https://elsewhere.test", "Origin: null", "X-Forwarded-For: 192.0.2.1", "X-Forwarded-Proto: http", "Forwarded: for=192.0.2.1", "X-Real-IP: 192.0.2.1", "Via: 1.1 front"} {
 		assertReply(t, f.put("a.test", site("a"), field), 403)
 	}
 	for url, peer := range map[string]string{"http://elsewhere.test/metrics": "127.0.0.1:1", "http://localhost/metrics": "192.0.2.1:1"} {
@@ -39,6 +39,24 @@ func TestWithoutATokenOnlyLocalClientsAreServed(t *testing.T) {
 		assertReply(t, f.serve(r), 403)
 	}
 	assertReply(t, f.put("a.test", site("a"), "Origin: http://localhost"), 201)
+}
+
+// A browser sends no Origin for an image, a script or a frame.
+func TestWithoutATokenAnotherPageMayOnlyLinkToTheAPI(t *testing.T) {
+	f := newFixture(t)
+	for _, c := range []struct {
+		site, destination string
+		status            int
+	}{
+		{"cross-site", "script", 403},
+		{"cross-site", "iframe", 403},
+		{"same-site", "empty", 403}, // a page on another port
+		{"cross-site", "document", 200},
+		{"same-origin", "empty", 200},
+		{"none", "document", 200},
+	} {
+		assert.Equal(t, c.status, f.do("GET /api/v1/status", "", "Sec-Fetch-Site: "+c.site, "Sec-Fetch-Dest: "+c.destination).Code, c)
+	}
 }
 
 func TestWhatIsNotThereSaysWhy(t *testing.T) {

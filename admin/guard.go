@@ -68,12 +68,19 @@ func matches(given, token string) bool {
 // machine, such as Sluice itself, makes any client look local.
 func isLocal(r *http.Request) bool {
 	for name := range r.Header {
-		if name == "Forwarded" || strings.HasPrefix(name, "X-Forwarded-") {
+		if name == "Forwarded" || name == "Via" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-") {
 			return false
 		}
 	}
 	origin := r.Header.Get("Origin")
-	return isLoopback(r.RemoteAddr) && isLoopback(r.Host) && (origin == "" || origin == "http://"+r.Host)
+	return isLoopback(r.RemoteAddr) && isLoopback(r.Host) && (origin == "" || origin == "http://"+r.Host) && !isEmbedded(r)
+}
+
+// isEmbedded reports whether a page of another origin loads the answer into itself, as
+// an image, a script or a frame. Browsers send no Origin for those.
+func isEmbedded(r *http.Request) bool {
+	site := r.Header.Get("Sec-Fetch-Site")
+	return site != "" && site != "none" && site != "same-origin" && r.Header.Get("Sec-Fetch-Dest") != "document"
 }
 
 func isLoopback(authority string) bool {
