@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,11 +85,10 @@ func sign(cookie, token string) string {
 
 // hasSession reports whether a request has both halves of a current session that began with the token.
 func hasSession(r *http.Request, token string) bool {
-	cookie, err := r.Cookie(cookieName(r))
-	if err != nil || token == "" || !matches(r.Header.Get(proofField), sign(cookie.Value, token)) {
-		return false
-	}
-	text, _, _ := strings.Cut(cookie.Value, ".")
-	expiry, err := strconv.ParseInt(text, 10, 64)
-	return err == nil && time.Now().Unix() < expiry
+	// There may be several, as a server on another port can set one of the same name.
+	return token != "" && slices.ContainsFunc(r.CookiesNamed(cookieName(r)), func(cookie *http.Cookie) bool {
+		text, _, _ := strings.Cut(cookie.Value, ".")
+		expiry, err := strconv.ParseInt(text, 10, 64)
+		return err == nil && time.Now().Unix() < expiry && matches(r.Header.Get(proofField), sign(cookie.Value, token))
+	})
 }

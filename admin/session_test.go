@@ -78,6 +78,14 @@ func TestHalfASessionOpensNothing(t *testing.T) {
 	assert.Empty(t, preflight.Header().Get("Access-Control-Allow-Origin"))
 }
 
+// A server on another port can set a cookie of the same name, and with a longer path it comes first.
+func TestAStrayCookieDoesNotHideTheSession(t *testing.T) {
+	f := withTokens(t)
+	l := f.loginWith("full")
+	both := strings.Replace(l.cookie, "Cookie: ", "Cookie: sluice_session=stray; ", 1)
+	assertReply(t, f.do("GET "+sessionPath, "", both, l.proof), 200)
+}
+
 func TestASessionEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := withTokens(t)

@@ -44,6 +44,21 @@ func TestLoginAndLogout(t *testing.T) {
 	}
 
 	b.do(chromedp.Reload())
+	b.see("No certificates yet")
+	// The logout is held back until a poll has been refused, as on a slow network.
+	evaluate[chromedp.Void](b, `{
+		const send = fetch, refused = Promise.withResolvers();
+		window.fetch = async (url, options) => {
+			if (options.method === "DELETE") {
+				document.dispatchEvent(new Event("visibilitychange"));
+				await refused.promise;
+				for (let i = 0; i < 5; i++) await send("/healthz");
+			}
+			const response = await send(url, options);
+			if (response.status === 401) refused.resolve();
+			return response;
+		};
+	}`)
 	b.click("Log out")
 	b.awaitFocus("Token")
 	assert.Empty(t, b.cookies())

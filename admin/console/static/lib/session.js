@@ -1,6 +1,6 @@
 // Who is using the console. The token is sent once, and kept nowhere.
 
-import { get, proof, request } from "./api.js";
+import { get, onUnauthorized, proof, request } from "./api.js";
 
 let writable = false;
 
@@ -27,6 +27,7 @@ export async function logIn(token) {
 
 /** Ends the session even if the server cannot be reached, as the cookie is nothing without the proof. */
 export async function logOut() {
+  onUnauthorized(() => {}); // a poll that is refused meanwhile must not reload the page, and so cut off this request
   proof.forget();
   await request("DELETE", "session");
 }
