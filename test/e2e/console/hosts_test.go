@@ -12,6 +12,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/test/internal/harness"
 	"github.com/sluice/sluice/test/internal/wire"
@@ -178,5 +179,22 @@ func TestTheKeyboardReachesAHost(t *testing.T) {
 	}
 	b.row("b.test").see("0.1/s")
 	b.press(kb.Enter) // the focus has outlasted the redrawing
+	b.see("Routing")
+}
+
+func TestNewDataDoesNotTakeALinkFromUnderTheMouse(t *testing.T) {
+	t.Parallel()
+	s := startSluice(t, memoryStore, harness.Site("a.test", harness.Respond("a")))
+	b := open(t, s, "/hosts")
+	b.see("1 host")
+	point := b.pointAt("a.test")
+	b.mouseDown(point)
+	storeHost(t, s, "b.test", "b")
+	awaitBody(t, s, "b.test/", "b")
+	evaluate[chromedp.Void](b, `window.since = performance.now(), document.dispatchEvent(new Event("visibilitychange")), undefined`) // which loads at once
+	b.await("the new list has come", `["hosts", "stats"].every(route =>
+		performance.getEntriesByType("resource").some(e => e.startTime >= since && e.name.includes("/api/v1/" + route)))`)
+	evaluate[string](b, `fetch("/healthz").then(r => r.text())`) // by the end of a later request, it has been read
+	require.True(t, b.mouseUp(point))
 	b.see("Routing")
 }

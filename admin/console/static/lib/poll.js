@@ -25,6 +25,7 @@ export function poll(page, load, draw, every = usualPause) {
     let pause = every;
     try {
       const data = await load(signal);
+      await released(signal);
       if (signal.aborted) return;
       const text = JSON.stringify(data);
       if (text !== drawn) draw(data);
@@ -59,4 +60,9 @@ export function poll(page, load, draw, every = usualPause) {
   page.signal.addEventListener("abort", stop);
   refresh();
   return refresh;
+}
+
+/** Waits while a control is held down. If that were drawn anew between the press and the release, there would be no click. */
+async function released(signal) {
+  while (!signal.aborted && document.querySelector("a:active, button:active")) await new Promise((resolve) => setTimeout(resolve, 50));
 }
