@@ -4,6 +4,8 @@ package console
 
 import (
 	"encoding/json"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -216,6 +218,16 @@ func TestDeploymentSettings(t *testing.T) {
 		assert.Equal(t, `"fqdn_suffix":"a.test"`, storedShopConfig(t, s))
 	})
 
+	t.Run("a cancel that comes too late does not hide the write", func(t *testing.T) {
+		b := edit(t, `"fqdn_suffix":"a.test"`)
+		b.override("web").fill("Ingress class", "late")
+		b.click("Review & apply")
+		b.see("Review the changes")
+		b.clickAtOnce("Apply", "Cancel")
+		b.awaitNoDialog()
+		b.card("Networking").see("web late Overridden")
+	})
+
 	t.Run("another user's changes are kept", func(t *testing.T) {
 		b := edit(t, `"env_vars":{"N":1}`)
 		b.override("admin").fill("Ingress class", "mine")
@@ -254,6 +266,26 @@ func TestDeploymentSettings(t *testing.T) {
 		b.choose("Driver version", "1.10")
 		b.reviewAndApply("Version 1.9 1.10")
 		assert.Equal(t, unshownConfig+`,"services":[{"name":"web","tls":false}]`, storedShopConfig(t, s))
+	})
+
+	t.Run("a long list has pages", func(t *testing.T) {
+		var manifests strings.Builder
+		for i := range 60 {
+			fmt.Fprintf(&manifests, `{"apiVersion": "sluice/v1", "kind": "Deployment", "metadata": {"name": "z%02d"}, "spec": {"driver": "shop", "version": "1.9",
+				"environment": "lab", "config": {"fqdn_suffix": "z%02[1]d.test", "service_names": {"web": "w%[1]d", "admin": "a%[1]d", "feed": "f%[1]d", "db": "d%[1]d"}}}}`, i)
+		}
+		applyManifests(t, s, manifests.String())
+		b := *shared
+		b.t = t
+		b.visit("/deployments")
+		b.fill("Search deployments", "z")
+		b.see("1–50 of 60", "z49")
+		b.click("Next")
+		b.see("51–60 of 60", "z59")
+		b.seeNo("z49")
+		b.awaitFocus("Previous") // Next cannot be pressed any more
+		b.press(kb.Enter)
+		b.see("1–50 of 60")
 	})
 
 	t.Run("the read-only token sees no form", func(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/sluice/sluice/test/e2e/testbed"
 	"github.com/sluice/sluice/test/internal/harness"
 )
 
@@ -56,7 +57,9 @@ func TestServicesAndNodes(t *testing.T) {
 	applyManifests(t, hub, "{kind: Service, metadata: {name: till, namespace: shops, tags: [theirs]}, spec: {type: agent, resource: factory-1, targetPort: "+port+"}}")
 	b.click("Save")
 	b.see("Someone else has changed this meanwhile")
-	b.click("Cancel")
+	b.clickAtOnce("Save", "Cancel")
+	b.awaitNoDialog()
+	b.within(".alerts", "").see("Someone else has changed this meanwhile")
 	b.card("Summary").see("theirs")
 	before := storedObject(t, hub, "Service", "till")
 	b.click("Edit")
@@ -106,4 +109,28 @@ func TestServicesAndNodes(t *testing.T) {
 	b.see("Delete till?")
 	b.click("Delete")
 	b.see("No services yet")
+}
+
+func TestANodesMicroserviceBecomesAService(t *testing.T) {
+	t.Parallel()
+	const hubAddress, nodeAddress = "127.0.2.1", "127.0.2.2"
+	engine := testbed.StartDocker(t)
+	engine.RunWeb("checkout", "checkout.test", "--label=com.docker.compose.project=orders", "--label=com.docker.compose.service=checkout")
+	join, tunnels := harness.Set("join_token", "the-join-token-of-the-console"), harness.ReserveAddress(t)
+	hub := startSluice(t, harness.Block("hub", join, harness.Set("listen", tunnels), harness.Set("bridge_address", hubAddress)))
+	harness.Start(t, harness.Block("node", join, harness.Set("name", "shop-1"), harness.Set("hub", tunnels), harness.Set("bridge_address", nodeAddress),
+		harness.Set("docker_endpoint", engine.Endpoint())))
+
+	b := open(t, hub, "/services")
+	b.card("Nodes").click("shop-1")
+	b.card("Microservices").see("orders/checkout")
+	b.checkLayout("node-microservices")
+	b.click("TCP services")
+	b.click("New service")
+	b.fill("Name", "checkout")
+	b.fill("Resource", "orders/checkout")
+	b.fill("Target port", "8080")
+	b.click("Save")
+	b.card("Services").row("checkout").see("orders/checkout:8080", "Ready")
+	assert.Equal(t, "checkout", harness.Get(t, hubAddress+":10024", "checkout.test/").Body)
 }

@@ -2,6 +2,7 @@
 
 import { h, uniqueID } from "./dom.js";
 import { button, form } from "./form.js";
+import { errorNotice } from "./widgets.js";
 
 /**
  * Opens a dialog, which ends with the page. Its close() ends it, and it then sends "close".
@@ -26,14 +27,21 @@ export function modal(page, { title, wide }, ...children) {
 
 /**
  * Asks before doing something. The dialog stays open, with the error, if run throws, and also if it returns false.
+ * Closing it cannot call back a request that has been sent, so the outcome of that still counts, and is still told.
  * @param {import("./router.js").Page} page
  * @param {{title: string, action: string, danger?: boolean, wide?: boolean, run: () => Promise<unknown>}} options
  * @returns {Promise<boolean>} whether it was done
  */
 export function confirm(page, { action, danger, run, ...options }, ...children) {
   let done = false;
+  let attempt;
   async function submit() {
-    done = (await run()) !== false;
+    try {
+      done = (await run()) !== false;
+    } catch (error) {
+      if (dialog.open) throw error;
+      page.alerts.append(errorNotice(error));
+    }
     if (done) dialog.close();
   }
   const buttons = h(
@@ -42,6 +50,6 @@ export function confirm(page, { action, danger, run, ...options }, ...children) 
     button("Cancel", { onclick: () => dialog.close() }),
     button(action, { kind: danger ? "danger" : "primary", type: "submit" }),
   );
-  const dialog = modal(page, options, form(submit, children, buttons));
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(done)));
+  const dialog = modal(page, options, form(() => (attempt = submit()), children, buttons));
+  return new Promise((resolve) => dialog.addEventListener("close", () => Promise.allSettled([attempt]).then(() => resolve(done))));
 }

@@ -31,7 +31,8 @@ const isPresent = (value) => value !== false && value !== null && value !== unde
 const flatten = (children) => children.flat(Infinity).filter(isPresent);
 
 /**
- * Replaces an element's children. The keyboard's focus stays where it was, or moves to that control's successor.
+ * Replaces an element's children. The keyboard's focus stays where it was, or moves to that control's successor,
+ * or to its neighbour if that is disabled.
  * @param {Element} parent
  * @param {...Child} children
  */
@@ -40,7 +41,9 @@ export function fill(parent, ...children) {
   const twins = () => [...parent.querySelectorAll(focused.localName)].filter((other) => identity(other) === identity(focused));
   const position = parent.contains(focused) ? twins().indexOf(focused) : -1;
   parent.replaceChildren(...flatten(children));
-  if (position >= 0) (focused.isConnected ? focused : twins()[position])?.focus({ preventScroll: true });
+  if (position < 0) return;
+  const successor = focused.isConnected ? focused : twins()[position];
+  (successor?.disabled ? successor.parentElement.querySelector(":enabled") : successor)?.focus({ preventScroll: true });
 }
 
 const identity = (element) => element.getAttribute("href") ?? element.getAttribute("name") ?? element.ariaLabel ?? element.textContent;
