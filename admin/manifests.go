@@ -9,11 +9,17 @@ import (
 
 	"github.com/sluice/sluice/internal/managed"
 	"github.com/sluice/sluice/internal/manifest"
+	"github.com/sluice/sluice/internal/rollout"
 )
 
 func (s *Server) list(kind string) handle {
-	return func(w http.ResponseWriter, _ *http.Request) error {
-		list, err := s.manifests.List(kind)
+	return func(w http.ResponseWriter, r *http.Request) (err error) {
+		var list manifest.List
+		if rollout.IsManifest(manifest.Object{Kind: kind}) {
+			list, err = s.options.Rollouts.List(r.Context(), kind, scopeIn(r))
+		} else {
+			list, err = s.manifests.List(kind)
+		}
 		if err != nil {
 			return err
 		}

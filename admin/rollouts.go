@@ -19,11 +19,11 @@ func (s *Server) rolloutEndpoints() []endpoint {
 	notApplied := func(http.ResponseWriter, *http.Request) error { return rollout.NotApplied() }
 	return []endpoint{
 		{http.MethodGet, replica.TrafficPath, []string{"services"}, s.traffic},
-		{http.MethodGet, "/api/v1/servergroups", scope, s.listScoped(servergroup.GroupKind)},
+		{http.MethodGet, "/api/v1/servergroups", scope, s.list(servergroup.GroupKind)},
 		{http.MethodGet, "/api/v1/servergroups/{name}", scope, s.getScoped(servergroup.GroupKind)},
 		{http.MethodPut, "/api/v1/servergroups/{name}", scopedWrite, notApplied},
 		{http.MethodDelete, "/api/v1/servergroups/{name}", scopedWrite, notApplied},
-		{http.MethodGet, "/api/v1/loadbalancers", scope, s.listScoped(servergroup.BalancerKind)},
+		{http.MethodGet, "/api/v1/loadbalancers", scope, s.list(servergroup.BalancerKind)},
 		{http.MethodGet, "/api/v1/loadbalancers/{name}", scope, s.getScoped(servergroup.BalancerKind)},
 		{http.MethodPut, "/api/v1/loadbalancers/{name}", scopedWrite, s.put(servergroup.BalancerKind)},
 		{http.MethodDelete, "/api/v1/loadbalancers/{name}", scopedWrite, s.deleteBalancer},
@@ -41,16 +41,6 @@ func scopeIn(r *http.Request) servergroup.Scope {
 func (s *Server) traffic(w http.ResponseWriter, r *http.Request) error {
 	services := strings.Split(r.URL.Query().Get("services"), ",")
 	return writeJSON(w, http.StatusOK, report.Traffic{Replica: s.options.Mirror.ID, Services: s.options.Proxy.Pods(services)})
-}
-
-func (s *Server) listScoped(kind string) handle {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		list, err := s.options.Rollouts.List(r.Context(), kind, scopeIn(r))
-		if err != nil {
-			return err
-		}
-		return writeJSON(w, http.StatusOK, list)
-	}
 }
 
 func (s *Server) getScoped(kind string) handle {

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/admin/client"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/rollout"
@@ -88,6 +89,20 @@ func TestRolloutsNeedAnAccount(t *testing.T) {
 	} {
 		assertReply(t, f.do(line, body), 501, "add a block such as account")
 	}
+}
+
+func TestClientListsServerGroupsInItsScope(t *testing.T) {
+	c := newFixture(t).withAccount().listen("")
+	list, err := c.ServerGroups(t.Context())
+	require.NoError(t, err)
+	require.Len(t, list.Items, 1)
+	group := list.Items[0]
+	assert.Equal(t, "shop-v000", group.Metadata.Name)
+	assert.Equal(t, []string{"one"}, group.Spec.LoadBalancers)
+	assert.Equal(t, []string{"shop"}, group.Status.Images)
+
+	_, err = c.In(client.Scope{Account: "another"}).ServerGroups(t.Context())
+	assert.ErrorContains(t, err, "another")
 }
 
 func TestRequestsForOperationsAreReadStrictly(t *testing.T) {
