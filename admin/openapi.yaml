@@ -1498,6 +1498,7 @@ components:
         created: {type: string, format: date-time}
         images: {type: array, items: {type: string}}
         enabled: {type: boolean}
+        superseded: {type: boolean, description: "An earlier version of a Deployment, which cannot be enabled or resized"}
         failed: {type: boolean}
         ready: {type: integer}
         instances: {type: array, items: {$ref: "#/components/schemas/Instance"}}

@@ -84,7 +84,7 @@ func (s *sighting) describe(i int, stale bool, now time.Time) servergroup.Status
 	g := s.inv.Groups[i]
 	status := servergroup.Status{
 		Cluster: g.Cluster(), Version: g.Version(), Created: g.CreationTimestamp.UTC(), Enabled: g.Enabled(), Failed: g.Failed(),
-		Images: []string{}, Instances: []servergroup.Instance{},
+		Superseded: g.Superseded(), Images: []string{}, Instances: []servergroup.Instance{},
 	}
 	if stale {
 		status.LastSeen = s.at.UTC()

@@ -92,6 +92,8 @@ type Status struct {
 	Created time.Time `json:"created"`
 	Images  []string  `json:"images"`
 	Enabled bool      `json:"enabled"`
+	// Superseded marks an earlier version of a Deployment, which cannot be enabled or resized.
+	Superseded bool `json:"superseded,omitempty"`
 	// Failed marks a group whose deploy was rolled back.
 	Failed    bool       `json:"failed,omitempty"`
 	Ready     int        `json:"ready"`

@@ -19,10 +19,11 @@ func TestInKubernetes(t *testing.T) {
 	cluster.StartWorkloadControllers()
 	cluster.PlayKubelet()
 	cluster.Kubectl("create", "namespace", "lab")
+	cluster.Kubectl("create", "namespace", "press")
 	s := startSluice(t,
 		harness.Block("kubernetes", harness.Set("kubeconfig", cluster.AdminKubeconfig())),
 		harness.Block("ingress_builder"),
-		harness.Block(`account "default"`, `namespaces = ["lab"]`),
+		harness.Block(`account "default"`, `namespaces = ["lab", "press"]`),
 	)
 	t.Run("ingresses", func(t *testing.T) {
 		t.Parallel()
@@ -35,6 +36,10 @@ func TestInKubernetes(t *testing.T) {
 	t.Run("server groups", func(t *testing.T) {
 		t.Parallel()
 		testServerGroups(t, cluster.In(t), s.In(t))
+	})
+	t.Run("rolling groups", func(t *testing.T) {
+		t.Parallel()
+		testRollingGroups(t, cluster.In(t), s.In(t))
 	})
 }
 

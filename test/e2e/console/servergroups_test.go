@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,12 +16,16 @@ import (
 	"github.com/sluice/sluice/test/internal/harness"
 )
 
+func podOf(image string) json.RawMessage {
+	return json.RawMessage(`{"spec": {"containers": [{"name": "app", "image": "` + image + `"}]}}`)
+}
+
 // startDeploy starts the next group of the cluster shop, as another user would.
 func startDeploy(t *testing.T, api *client.Client, image string) (id string) {
 	t.Helper()
 	spec := &servergroup.Spec{
 		Scope: servergroup.Scope{Namespace: "lab"}, Settings: servergroup.Settings{Strategy: servergroup.BlueGreen}, LoadBalancers: []string{"front"},
-		Template: json.RawMessage(`{"spec": {"containers": [{"name": "app", "image": "` + image + `"}]}}`),
+		Template: podOf(image),
 	}
 	operation, err := api.StartOperation(t.Context(), client.OperationRequest{Type: servergroup.Deploy, Name: "shop", Spec: spec}, client.WriteOptions{})
 	require.NoError(t, err)
@@ -49,7 +52,7 @@ func (b *tab) carryOut(action, step string) {
 }
 
 func testServerGroups(t *testing.T, cluster *testbed.Cluster, s *harness.Sluice) {
-	api := apiOf(t, s)
+	api := apiOf(t, s).In(client.Scope{Namespace: "lab"})
 	assertGroups := func(want string) {
 		t.Helper()
 		assert.Equal(t, want, cluster.Kubectl("get", "replicasets", "-n", "lab", "-o",
@@ -61,7 +64,7 @@ func testServerGroups(t *testing.T, cluster *testbed.Cluster, s *harness.Sluice)
 		require.NoError(t, err)
 		return len(list.Items)
 	}
-	b := open(t, s, "/servergroups")
+	b := open(t, s, "/servergroups?namespace=lab")
 	b.see("No server groups yet")
 	applyManifests(t, s, "{apiVersion: sluice/v1, kind: LoadBalancer, metadata: {name: front}, spec: {namespace: lab, ports: [{port: 80}]}}")
 	awaitSuccess(t, api, startDeploy(t, api, hostile))
@@ -79,9 +82,9 @@ func testServerGroups(t *testing.T, cluster *testbed.Cluster, s *harness.Sluice)
 	}
 	b.click("Enable shop-v000")
 	b.see("enable shop-v000")
-	evaluate[chromedp.Void](b, b.control("Enable")+".click(), "+b.control("Cancel")+".click()") // while the plan is being checked
+	b.clickAtOnce("Enable", "Cancel") // while the plan is being checked
 	b.click("Disable shop-v001")
-	b.see("shop-v001 is the last enabled group")
+	b.see("shop-v001 is the last enabled group", "without a ready pod: enable another first, or tick the box below")
 	b.click("Disable")
 	b.click("Cancel")
 	assert.Equal(t, before, operations(), "after what was cancelled or refused")
@@ -111,6 +114,10 @@ func testServerGroups(t *testing.T, cluster *testbed.Cluster, s *harness.Sluice)
 	b.carryOut("Roll back", "resize shop-v000 to 2")
 	assertGroups("2 true;2 false;")
 
+	b.click("Roll back shop")
+	b.see("none before shop-v000: choose one of shop-v001")
+	b.click("Cancel")
+
 	b.click("Disable shop-v000")
 	b.click("Go on, even if a load balancer is left without pods")
 	b.carryOut("Disable", "disable shop-v000")
@@ -126,7 +133,7 @@ func testServerGroups(t *testing.T, cluster *testbed.Cluster, s *harness.Sluice)
 	b.checkLayout("servergroup")
 
 	startDeploy(t, api, testbed.BrokenImage)
-	reader := openAs(t, s, readToken, "/servergroups")
+	reader := openAs(t, s, readToken, "/servergroups?namespace=lab")
 	reader.card("shop").see("shop-v002")
 	reader.row("Running").click("Deploy shop")
 	reader.see("Running wait until the pods of shop-v002 are ready Waiting for 1 ready pods")
@@ -134,6 +141,9 @@ func testServerGroups(t *testing.T, cluster *testbed.Cluster, s *harness.Sluice)
 	reader.awaitNothingToPress()
 
 	b.visit("/servergroups")
+	b.click("Resize shop-v001")
+	b.see("is still under way: follow or stop it under Operations")
+	b.click("Cancel")
 	b.row("Running").click("Deploy shop")
 	b.see("Waiting for")
 	b.checkLayout("operation")
@@ -144,6 +154,31 @@ func testServerGroups(t *testing.T, cluster *testbed.Cluster, s *harness.Sluice)
 	b.checkLayout("operation-failed")
 	b.click("Close")
 	shop.row("shop-v002").see("Disabled Failed")
+}
+
+func testRollingGroups(t *testing.T, cluster *testbed.Cluster, s *harness.Sluice) {
+	api := apiOf(t, s)
+	for _, image := range []string{"blog:1", "blog:2"} {
+		spec := &servergroup.Spec{Scope: servergroup.Scope{Namespace: "press"}, Settings: servergroup.Settings{Strategy: servergroup.Rolling}, Template: podOf(image)}
+		operation, err := api.StartOperation(t.Context(), client.OperationRequest{Type: servergroup.Deploy, Name: "blog", Spec: spec}, client.WriteOptions{})
+		require.NoError(t, err)
+		awaitSuccess(t, api, operation.ID)
+	}
+	b := open(t, s, "/servergroups?namespace=press")
+	blog := b.card("blog")
+	blog.see("blog-v001 Enabled blog:2 1 of 1", "blog-v000 Superseded blog:1")
+	assert.Zero(t, blog.row("blog-v000").count("button"), "its Deployment decides its pods")
+	b.checkLayout("servergroups-rolling")
+
+	b.fill("Search clusters", "blog")
+	assert.Equal(t, "#/servergroups?namespace=press&search=blog", evaluate[string](b, "location.hash"))
+	b.click("Resize blog-v001")
+	b.fill("Pods", "2")
+	b.carryOut("Resize", "resize blog-v001 to 2")
+	b.click("Roll back blog")
+	b.carryOut("Roll back", "blog-v000")
+	blog.see("blog-v001 Superseded blog:2", "blog-v000 Enabled blog:1 2 of 2")
+	assert.Equal(t, "2 blog:1", cluster.Kubectl("get", "deployment", "blog", "-n", "press", "-o", "jsonpath={.spec.replicas} {.spec.template.spec.containers[0].image}"))
 }
 
 func TestServerGroupsSayHowToSwitchRolloutsOn(t *testing.T) {

@@ -68,7 +68,7 @@ export function search(page, label, redraw) {
   let wanted = page.query.get("search") ?? "";
   const input = searchBox(page, label, (text) => {
     wanted = text;
-    remember({ search: text });
+    remember({ ...Object.fromEntries(page.query), search: text });
     redraw();
   });
   return { box: h("div", { class: "row" }, input), matches: (...texts) => texts.flat().some((text) => text?.toLowerCase().includes(wanted.toLowerCase())) };

@@ -16,7 +16,11 @@ import { follow, operationState, titleOf } from "./servergroups/operation.js";
 const scopeOf = ({ account, namespace }) => ({ account, namespace });
 const podStates = { ready: ["Ready", "good"], "not-ready": ["Not ready", "warn"], terminating: ["Terminating", "neutral"], unknown: ["Unknown", "neutral"] };
 
-const groupState = ({ enabled, failed }) => [enabled ? badge("Enabled", "good") : badge("Disabled"), " ", failed && badge("Failed", "bad")];
+const groupState = ({ enabled, superseded, failed }) => [
+  enabled ? badge("Enabled", "good") : badge(superseded ? "Superseded" : "Disabled"),
+  " ",
+  failed && badge("Failed", "bad"),
+];
 const podCount = ({ spec, status }) => h("span", { class: status.ready < spec.replicas && "short" }, `${status.ready} of ${spec.replicas}`);
 const images = ({ status }) => status.images.map((image) => h("div", {}, code(image)));
 const detailOf = ({ error, steps }) => error ?? steps.find((step) => step.state === "running")?.text;
@@ -52,10 +56,12 @@ export default function (page) {
   });
 }
 
-const groupActions = (acting, group) => [
-  acting(switchGroup, group.status.enabled ? "Disable" : "Enable", group.metadata.name, group.spec, group),
-  acting(resize, "Resize", group.metadata.name, group.spec, group),
-];
+/** Only a rollback of its cluster can give a superseded group pods. */
+const groupActions = (acting, group) =>
+  !group.status.superseded && [
+    acting(switchGroup, group.status.enabled ? "Disable" : "Enable", group.metadata.name, group.spec, group),
+    acting(resize, "Resize", group.metadata.name, group.spec, group),
+  ];
 
 function clusterView(page, acting) {
   let groups;

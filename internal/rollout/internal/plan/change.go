@@ -18,7 +18,7 @@ func Change(inv *Inventory, request servergroup.Request) (Plan, error) {
 		return Plan{}, err
 	}
 	p := &planner{Plan: Plan{Group: g.Name}, inv: inv, request: request}
-	if g.isRolling() && g.Deployment == nil && request.Type != servergroup.Destroy {
+	if g.Superseded() && request.Type != servergroup.Destroy {
 		return Plan{}, manifest.Errorf(WrongStrategy, "", `%s is an earlier version of a Deployment, which decides its pods: to return to it, run "sluice rollout rollback %s --to %[1]s"`, g.Name, g.Cluster())
 	}
 	switch request.Type {

@@ -45,6 +45,9 @@ func (g Group) isRolling() bool {
 	return g.Spec.Selector != nil && g.Spec.Selector.MatchLabels[versionLabel] != ""
 }
 
+// Superseded reports whether it is an earlier version of a Deployment.
+func (g Group) Superseded() bool { return g.isRolling() && g.Deployment == nil }
+
 // Size returns how many pods it is to have.
 func (g Group) Size() int32 {
 	if g.Deployment != nil {
@@ -93,7 +96,7 @@ func (g Group) EnabledBehind(balancer string) bool {
 // Enabled reports whether it is meant to serve.
 func (g Group) Enabled() bool {
 	switch balancers := g.Balancers(); {
-	case g.isRolling() && g.Deployment == nil:
+	case g.Superseded():
 		return false
 	case len(balancers) == 0:
 		return g.Annotations[DisabledNote] == ""

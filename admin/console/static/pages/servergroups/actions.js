@@ -5,7 +5,7 @@ import { request } from "../../lib/api.js";
 import { confirm } from "../../lib/dialog.js";
 import { h } from "../../lib/dom.js";
 import { field } from "../../lib/form.js";
-import { errorNotice, muted, notice } from "../../lib/widgets.js";
+import { muted, notice } from "../../lib/widgets.js";
 import { numberOf, slot, warnings } from "../manifests.js";
 
 /** Disables a group that is enabled, and enables any other. */
@@ -29,6 +29,13 @@ export function rollBack(page, groups) {
   return ask(page, spec, { title: `Roll back ${status.cluster}?`, action: "Roll back", danger: true }, wish, to.element);
 }
 
+/** Returns a refusal with the remedy that it has here, where the API's own is for the command line. */
+function reworded({ code, message, details }) {
+  if (code === "LAST_ENABLED_GROUP") return message.replace("add --force", "tick the box below");
+  if (code === "OPERATION_IN_PROGRESS") return message.replace(/follow it with "sluice .*/, "follow or stop it under Operations");
+  return (details?.reason ?? message).replace("give --to", "choose");
+}
+
 /** It starts nothing but the steps that the user has seen. */
 async function ask(page, { account, namespace }, options, wish, controls) {
   const force = field({ label: "Go on, even if a load balancer is left without pods", type: "checkbox" });
@@ -47,7 +54,7 @@ async function ask(page, { account, namespace }, options, wish, controls) {
     if (draft instanceof Error) {
       seen = undefined;
       if (draft.code === "LAST_ENABLED_GROUP") force.element.hidden = false;
-      showPlan(errorNotice(draft));
+      showPlan(notice("bad", reworded(draft)));
       return undefined;
     }
     const steps = draft.steps.map((step) => step.text);
