@@ -39,8 +39,13 @@ run: build
 # test depends on the binary's sources. The race detector allocates, so tests
 # that count allocations get a run without it.
 test:
-	go test -count=1 $(RACE) ./...
+	go test -count=1 $(if $(RACE),-race $(CONCURRENT),./...)
+	$(if $(RACE),$(STATIC) go test -count=1 $(SEQUENTIAL))
 	$(if $(RACE),$(STATIC) go test -count=1 -run Alloc ./proxy/...)
+
+# It starts no goroutine, and the race detector would make its property tests take minutes.
+SEQUENTIAL = ./sources/kubernetes/internal/translate
+CONCURRENT = $$(go list ./... | grep -vFx "$$(go list $(SEQUENTIAL))")
 
 # golangci-lint's cache holds file paths, so two checkouts that shared one would
 # be told each other's findings.
@@ -54,17 +59,15 @@ lint:
 e2e:
 	@scripts/install-tools e2e dist
 	@$(MAKE) --no-print-directory --jobs 2 --output-sync e2e-first e2e-second $(E2E_REST:=.e2e)
-	$(E2E) $(E2E_ALONE)
+	$(E2E) ./test/soak
 
 # The tests of one process share its ports, and so take turns. They mostly wait,
 # so two processes run at a time, each in namespaces of its own. The largest
 # package is shared out by name, and each other takes the first place that is free.
 E2E = $(STATIC) go test -count=1 -p 1 -timeout 20m -tags e2e
 FIRST_HALF = ^Test[A-L]
-# These put load on Sluice, and have the machine to themselves.
-E2E_ALONE = ./test/e2e/node ./test/soak
 # Every other folder with tests is found, so that none can be forgotten.
-E2E_REST = $(filter-out ./test/e2e $(E2E_ALONE),$(sort $(patsubst %/,%,$(dir $(shell find ./test/e2e -name '*_test.go')))))
+E2E_REST = $(filter-out ./test/e2e,$(sort $(patsubst %/,%,$(dir $(shell find ./test/e2e -name '*_test.go')))))
 
 e2e-first:
 	$(E2E) -run '$(FIRST_HALF)' ./test/e2e
