@@ -36,12 +36,15 @@ run: build
 	bin/sluice run -c config.hcl.example
 
 # Results are never taken from Go's cache, which does not know that a black-box
-# test depends on the binary's sources. The race detector allocates, so tests
-# that count allocations get a run without it.
+# test depends on the binary's sources. `make lint` runs all of vet, and a second
+# run here would type-check every dependency again.
+GOTEST = go test -count=1 -vet=off
+
+# The race detector allocates, so tests that count allocations get a run without it.
 test:
-	go test -count=1 $(if $(RACE),-race $(CONCURRENT),./...)
-	$(if $(RACE),$(STATIC) go test -count=1 $(SEQUENTIAL))
-	$(if $(RACE),$(STATIC) go test -count=1 -run Alloc ./proxy/...)
+	$(GOTEST) $(if $(RACE),-race $(CONCURRENT),./...)
+	$(if $(RACE),$(STATIC) $(GOTEST) $(SEQUENTIAL))
+	$(if $(RACE),$(STATIC) $(GOTEST) -run Alloc ./proxy/...)
 
 # It starts no goroutine, and the race detector would make its property tests take minutes.
 SEQUENTIAL = ./sources/kubernetes/internal/translate
@@ -58,13 +61,13 @@ lint:
 
 e2e:
 	@scripts/install-tools e2e dist
-	@$(MAKE) --no-print-directory --jobs 2 --output-sync e2e-first e2e-second $(E2E_REST:=.e2e)
+	@$(MAKE) --no-print-directory --jobs 3 --output-sync e2e-first e2e-second $(E2E_REST:=.e2e)
 	$(E2E) ./test/soak
 
 # The tests of one process share its ports, and so take turns. They mostly wait,
-# so two processes run at a time, each in namespaces of its own. The largest
+# so three processes run at a time, each in namespaces of its own. The largest
 # package is shared out by name, and each other takes the first place that is free.
-E2E = $(STATIC) go test -count=1 -p 1 -timeout 20m -tags e2e
+E2E = $(STATIC) $(GOTEST) -p 1 -timeout 20m -tags e2e
 FIRST_HALF = ^Test[A-L]
 # Every other folder with tests is found, so that none can be forgotten.
 E2E_REST = $(filter-out ./test/e2e,$(sort $(patsubst %/,%,$(dir $(shell find ./test/e2e -name '*_test.go')))))
@@ -85,7 +88,7 @@ fuzz:
 SOAKTIME ?= 10m
 
 soak:
-	go test -count=1 -tags e2e -v -timeout 0 -run TestSoak ./test/soak -soak.time $(SOAKTIME)
+	$(GOTEST) -tags e2e -v -timeout 0 -run TestSoak ./test/soak -soak.time $(SOAKTIME)
 
 # Before Go 1.27, crypto/tls allocates for each read of its socket.
 bench:
