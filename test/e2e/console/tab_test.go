@@ -32,6 +32,11 @@ const (
 	desktop    = 1280
 	phone      = 375
 	pageHeight = 800
+
+	// foremost is an expression for the dialog that is in front, or else for the page.
+	foremost = `([...document.querySelectorAll("dialog[open]")].at(-1) ?? document.body)`
+	// spacedText follows an element. It has one space for any run of white space.
+	spacedText = `.innerText.replace(/\s+/g, " ")`
 )
 
 // tab is a user's view of one console. It finds things by the words that the user
@@ -71,7 +76,7 @@ func openAs(t *testing.T, s *harness.Sluice, token, address string) *tab {
 func newTab(t *testing.T, origin, address string) *tab {
 	t.Helper()
 	ctx, closeTab := chromedp.NewContext(chromium, chromedp.WithNewBrowserContext())
-	b := &tab{t: t, ctx: ctx, origin: origin, scope: `([...document.querySelectorAll("dialog[open]")].at(-1) ?? document.body)`}
+	b := &tab{t: t, ctx: ctx, origin: origin, scope: foremost}
 	b.faults = new(faults)
 	t.Cleanup(func() {
 		closeTab()
@@ -160,7 +165,7 @@ func (b *tab) await(what, expression string) {
 			return
 		}
 		if time.Since(start) > patience {
-			require.FailNowf(b.t, "waiting until "+what, "last error: %v\nthe page says:\n%s", err, evaluate[string](b, "document.body.innerText"))
+			require.FailNowf(b.t, "waiting until "+what, "last error: %v\nthe tab says: %s", err, evaluate[string](b, foremost+spacedText))
 		}
 	}
 }
@@ -180,8 +185,7 @@ func (b *tab) card(title string) *tab {
 // row narrows the view to the first row of a table that has that text.
 func (b *tab) row(text string) *tab { return b.within("tbody tr", text) }
 
-// visibleText has one space for any run of white space.
-func (b *tab) visibleText() string { return b.scope + `.innerText.replace(/\s+/g, " ")` }
+func (b *tab) visibleText() string { return b.scope + spacedText }
 
 // see waits until each text is shown.
 func (b *tab) see(texts ...string) {
@@ -203,11 +207,17 @@ func (b *tab) count(selector string) int {
 	return evaluate[int](b, fmt.Sprintf("%s.querySelectorAll(%q).length", b.scope, selector))
 }
 
-// control is an expression for the link, button or field that has that text or label.
-func (b *tab) control(name string) string {
-	return fmt.Sprintf(`[...%s.querySelectorAll("a, button, summary, input, select, textarea")].find(e =>
-		e.checkVisibility() && !e.disabled && [e.ariaLabel, e.labels?.[0]?.innerText, e.innerText].some(text => text?.trim() === %q))`, b.scope, name)
-}
+// named is a function of JavaScript that returns the control to which a screen reader gives a name.
+// It throws if several have that name, as the one that is drawn first would win. Links to one address count as one.
+const named = `(scope, name) => {
+	const found = [...scope.querySelectorAll("a, button, summary, input, select, textarea")]
+		.filter(e => e.checkVisibility() && !e.disabled && (e.ariaLabel ?? e.labels?.[0]?.innerText ?? e.innerText).trim() === name);
+	if (new Set(found.map(e => e.href ?? e)).size > 1) throw new Error(found.length + " controls have that name");
+	return found[0];
+}`
+
+// control is an expression for the link, button or field that has that name.
+func (b *tab) control(name string) string { return fmt.Sprintf("(%s)(%s, %q)", named, b.scope, name) }
 
 // aim is a function of JavaScript that returns the middle of a control, once nothing covers it.
 // The page may move before the mouse arrives, so a click that lands elsewhere is swallowed.
