@@ -114,8 +114,9 @@ func TestServicesAndNodes(t *testing.T) {
 func TestANodesMicroserviceBecomesAService(t *testing.T) {
 	t.Parallel()
 	const hubAddress, nodeAddress = "127.0.2.1", "127.0.2.2"
-	engine := testbed.StartDocker(t)
-	engine.RunWeb("checkout", "checkout.test", "--label=com.docker.compose.project=orders", "--label=com.docker.compose.service=checkout")
+	// Whenever a network interface comes or goes, Chromium aborts what any tab is loading.
+	engine := testbed.StartDocker(t, "--bridge=none")
+	engine.RunWeb("checkout", "checkout.test", "--network=host", "--label=com.docker.compose.project=orders", "--label=com.docker.compose.service=checkout")
 	join, tunnels := harness.Set("join_token", "the-join-token-of-the-console"), harness.ReserveAddress(t)
 	hub := startSluice(t, harness.Block("hub", join, harness.Set("listen", tunnels), harness.Set("bridge_address", hubAddress)))
 	harness.Start(t, harness.Block("node", join, harness.Set("name", "shop-1"), harness.Set("hub", tunnels), harness.Set("bridge_address", nodeAddress),

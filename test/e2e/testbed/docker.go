@@ -22,11 +22,12 @@ const DockerImage = "sluice-test"
 type Docker struct {
 	t      testing.TB
 	dir    string
+	flags  []string
 	engine *process
 }
 
-// StartDocker runs an engine that has [DockerImage], until the test ends. It needs root.
-func StartDocker(t testing.TB) *Docker {
+// StartDocker runs an engine that has [DockerImage], with more flags of dockerd, until the test ends. It needs root.
+func StartDocker(t testing.TB, flags ...string) *Docker {
 	t.Helper()
 	require.NotEmpty(t, os.Getenv(isolatedVariable), "the suite's TestMain must call testbed.Isolate")
 	dir, err := os.MkdirTemp("", "sluice") //nolint:usetesting // a test's own folder is too long for a socket's path
@@ -36,7 +37,7 @@ func StartDocker(t testing.TB) *Docker {
 		require.NoError(t, os.MkdirAll(filepath.Join(dir, name), 0o700))
 	}
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "etc", "daemon.json"), []byte("{}"), 0o600))
-	d := &Docker{t: t, dir: dir}
+	d := &Docker{t: t, dir: dir, flags: flags}
 	d.StartEngine()
 
 	busybox, err := exec.LookPath("busybox")
@@ -60,10 +61,12 @@ func (d *Docker) StartEngine() {
 	d.t.Helper()
 	// Whatever its flags say, an engine uses /run and /etc/docker, and would join a containerd that it finds there.
 	const private = `mount --bind run /run && mount --bind etc /etc/docker && exec "$@"`
-	engine := startProcess(d.t, d.dir, "unshare", "--mount", "sh", "-c", private, "sh", "dockerd",
-		"--host="+d.Endpoint(), "--data-root="+d.dir+"/data", "--exec-root="+d.dir+"/exec", "--pidfile="+d.dir+"/pid",
+	args := []string{
+		"--mount", "sh", "-c", private, "sh", "dockerd",
+		"--host=" + d.Endpoint(), "--data-root=" + d.dir + "/data", "--exec-root=" + d.dir + "/exec", "--pidfile=" + d.dir + "/pid",
 		"--iptables=false", "--ip-masq=false", "--log-level=warn",
-	)
+	}
+	engine := startProcess(d.t, d.dir, "unshare", append(args, d.flags...)...)
 	d.engine = engine
 	d.t.Cleanup(func() {
 		if !engine.hasExited() {
