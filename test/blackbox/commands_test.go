@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -162,6 +163,7 @@ func TestCommandsFailWithACodeAndARemedy(t *testing.T) {
 // It runs alone: with the race detector, reading the large file takes seconds.
 func TestCommandsRefuseAFileWithoutAServer(t *testing.T) {
 	s := harness.New(t)
+	s.ExecPatience = 2 * time.Minute
 	s.WriteFile("comment.json", "// sites\n{\"kind\": \"Route\"}")
 	s.WriteFile("redacted.yaml", commandManifest("a.test", harness.Block("basic_auth", `user = "ops"`, `pass = "(redacted)"`)))
 	s.WriteFile("large.yaml", commandManifest("a.test", strings.Repeat("#", 4<<20)))

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/exec"
@@ -26,6 +27,8 @@ type Sluice struct {
 	Env []string
 	// Stdout, if set, gets what [Sluice.AccessLog] would have.
 	Stdout *os.File
+	// ExecPatience, if set, replaces [wire.Patience] for a command that computes for long.
+	ExecPatience time.Duration
 	// HTTP, HTTPS and Admin are the first listeners of their kind at the start.
 	HTTP, HTTPS, Admin string
 
@@ -97,7 +100,7 @@ type Result struct {
 // Exec runs a command that ends by itself.
 func (s *Sluice) Exec(args ...string) Result {
 	s.t.Helper()
-	ctx, cancel := context.WithTimeout(s.t.Context(), wire.Patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), cmp.Or(s.ExecPatience, wire.Patience))
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := s.command(ctx, args)
