@@ -129,7 +129,7 @@ func testDeployOverrideAndUpgrade(t *testing.T, cluster *testbed.Cluster, s *har
 	b.click("Review & apply")
 	b.see("its override would be dropped")
 	b.checkLayout("deployment-upgrade")
-	b.override("admin").click("Clear")
+	b.click("Clear admin")
 	b.reviewAndApply("Version 1.9 1.10", "admin: Ingress class private inherited", "Ingress lab/shop-lab-admin Deleted")
 	awaitIngresses("sluice web-lab.example.com [];")
 	assert.Len(t, s.Logs("object configured", "shop-lab"), 2, "one write for the settings, and one for the version and the override together")
@@ -176,7 +176,7 @@ func TestDeploymentSettings(t *testing.T) {
 		b.checkLayout("deployment-edit")
 
 		b.fill("db", "")
-		b.override("web").click("Clear")
+		b.click("Clear web")
 		b.click("Review & apply")
 		b.override("admin").awaitFocus("Ingress class")
 		assert.Equal(t, 1, b.count("[aria-invalid]"))
@@ -196,9 +196,9 @@ func TestDeploymentSettings(t *testing.T) {
 
 	t.Run("an override is cleared by its button, or by emptying it", func(t *testing.T) {
 		b := edit(t, `"services":[{"name":"admin","ingress_class":"private","tls":true},{"name":"web","fqdn_suffix":"a.test","tls":false}]`)
-		b.override("admin").click("Clear")
+		b.click("Clear admin")
 		assert.Empty(t, b.override("admin").value("Ingress class"))
-		b.override("admin").awaitFocus("Clear")
+		b.awaitFocus("Clear admin")
 		b.override("web").fill("FQDN suffix", "")
 		b.reviewAndApply("web: TLS hosts off not set")
 		assert.Empty(t, storedShopConfig(t, s))
@@ -262,7 +262,7 @@ func TestDeploymentSettings(t *testing.T) {
 		b := edit(t, unshownConfig+`,"services":[{"name":"admin","tls":true},{"name":"web","tls":false}]`)
 		b.click("Cancel")
 		b.click("Upgrade")
-		b.override("admin").click("Clear")
+		b.click("Clear admin")
 		b.choose("Driver version", "1.10")
 		b.reviewAndApply("Version 1.9 1.10")
 		assert.Equal(t, unshownConfig+`,"services":[{"name":"web","tls":false}]`, storedShopConfig(t, s))

@@ -86,7 +86,7 @@ func testIngressesAndTheirTroubles(t *testing.T, cluster *testbed.Cluster) {
 	attention.row("Certificate").see("It expires in 9 days.")
 	b.checkLayout("overview")
 
-	attention.row(dead.Address).click("api.example.com")
+	attention.click("api.example.com")
 	b.card("Routing").see("stable · 95%", "canary · 5% down "+dead.Address)
 	b.checkLayout("host-groups")
 

@@ -94,7 +94,7 @@ func TestCertificatesAreListedByUrgency(t *testing.T) {
 	b.row("expired.test").see("It expired 3 days ago.")
 	b.row("expiring.test").see("It expires in 5 days.")
 	b.seeNo("a-valid.test")
-	b.click("expiring.test")
+	b.click("expiring.test: certificate")
 	b.see("1 certificate")
 	b.seeNo("expired.test")
 }

@@ -207,7 +207,7 @@ func (b *tab) count(selector string) int {
 	return evaluate[int](b, fmt.Sprintf("%s.querySelectorAll(%q).length", b.scope, selector))
 }
 
-// named is a function of JavaScript that returns the control to which a screen reader gives a name.
+// named is a function of JavaScript that returns the control to which a screen reader gives that name.
 // It throws if several have that name, as the one that is drawn first would win. Links to one address count as one.
 const named = `(scope, name) => {
 	const found = [...scope.querySelectorAll("a, button, summary, input, select, textarea")]

@@ -143,7 +143,7 @@ function groupView(name, acting) {
 /** Lists the operations that are wanted, and calls changed when one has come further. */
 function operationList(page, isWanted, query, changed) {
   // By its title alone, this would have the name of the button that starts such an operation.
-  const opening = (o) => h("button", { type: "button", class: "link", name: o.id, "aria-label": `${titleOf(o)}: show the steps`, onclick: () => follow(page, o) }, titleOf(o));
+  const opening = (o) => h("button", { type: "button", class: "link", name: o.id, "aria-label": `${titleOf(o)}: operation ${o.id}`, onclick: () => follow(page, o) }, titleOf(o));
   const columns = [
     { title: "Operation", cell: opening },
     { title: "Namespace", cell: (o) => o.namespace },

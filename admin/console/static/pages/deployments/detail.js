@@ -36,7 +36,7 @@ export function showDeployment(page, name, tab) {
     h(
       "nav",
       { class: "tabs", "aria-label": "Deployment" },
-      h("a", { href: href("deployments", name), "aria-current": !onSettings && "page" }, "Overview"),
+      h("a", { href: href("deployments", name), "aria-label": `Overview of ${name}`, "aria-current": !onSettings && "page" }, "Overview"),
       h("a", { href: href("deployments", name, "settings"), "aria-current": onSettings && "page" }, "Settings"),
     ),
     body,

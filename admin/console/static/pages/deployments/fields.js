@@ -150,7 +150,7 @@ export class Fields {
       // A row without fields has gone, and its button with it.
       if (!this.element.contains(document.activeElement)) this.element.querySelector("select, input")?.focus();
     };
-    return button("Clear", { name: `clear.${service}`, onclick });
+    return button("Clear", { name: `clear.${service}`, "aria-label": `Clear ${service}`, onclick });
   }
 }
 

@@ -53,6 +53,7 @@ function* ofCertificates(certificates) {
     const { tone, label } = stateOf(c);
     if (tone !== "bad" && tone !== "warn") continue;
     const reason = c.error ?? [label === "Expired" ? "It expired " : "It expires ", when(c.notAfter), "."];
-    yield { tone, kind: "Certificate", subject: link(c.name, "certificates", { search: c.name }), reason };
+    const subject = h("a", { href: href("certificates", { search: c.name }), "aria-label": `${c.name}: certificate` }, c.name);
+    yield { tone, kind: "Certificate", subject, reason };
   }
 }
