@@ -27,7 +27,8 @@ func certificateBlock(t *testing.T, name string, daysLeft int) string {
 
 func TestAnEmptyConsoleSaysWhatWouldBeThere(t *testing.T) {
 	t.Parallel()
-	s := startSluice(t, memoryStore)
+	admin := harness.Block("admin", harness.Set("listen", harness.ReserveAddress(t)), harness.Set("token", adminToken))
+	s := harness.Start(t, memoryStore, admin)
 	b := open(t, s, "/")
 	b.see("(this one)", "Nothing needs attention")
 	b.checkLayout("overview-empty")
@@ -40,7 +41,7 @@ func TestAnEmptyConsoleSaysWhatWouldBeThere(t *testing.T) {
 	s.Kill()
 	b.see("Sluice does not answer.", "Nothing needs attention")
 	assert.Equal(t, 1, b.count("[role=alert]"), "several polls fail, and say so once")
-	s.Start(harness.Block("admin", harness.Set("listen", s.Admin), harness.Set("token", adminToken)), harness.Block("metrics", "enabled = false"))
+	s.Start(admin, harness.Block("metrics", "enabled = false"))
 	b.see("There are no charts", "set enabled = true in the metrics block")
 	b.seeNo("Sluice does not answer.")
 }

@@ -111,8 +111,8 @@ func TestServicesAndNodes(t *testing.T) {
 	b.see("No services yet")
 }
 
+// It runs alone: its container takes port 8080 on every address, also on those of another test's pods.
 func TestANodesMicroserviceBecomesAService(t *testing.T) {
-	t.Parallel()
 	const hubAddress, nodeAddress = "127.0.2.1", "127.0.2.2"
 	// Whenever a network interface comes or goes, Chromium aborts what any tab is loading.
 	engine := testbed.StartDocker(t, "--bridge=none")
