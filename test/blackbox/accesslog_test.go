@@ -243,13 +243,13 @@ func TestAccessLogThatIsNotReadDropsLinesAndDelaysNobody(t *testing.T) {
 	s, reader := startWithPipedAccessLog(t)
 	// Escapes make each line about 12 KiB long.
 	client, long, sent := s.Dial(t, wire.HTTP1, "app.test"), strings.Repeat("\xff", 1024), 0
-	harness.Await(t, "lines are dropped", func() bool {
+	for scrapeMetrics(t, s).of("sluice_access_log_dropped_lines_total").sum() == 0 {
+		require.Less(t, sent, 2000, "no line is dropped, though far more were written than the log may hold")
 		for range 100 {
 			require.Equal(t, 200, client.Get("/", "User-Agent: "+long, "Referer: "+long).Status)
 			sent++
 		}
-		return scrapeMetrics(t, s).of("sluice_access_log_dropped_lines_total").sum() > 0
-	})
+	}
 	// The connection's next request begins only once the last has been logged. This one's short line may fit.
 	client.Get("/")
 	awaitMetric(t, s, sent+1, "sluice_requests_total")

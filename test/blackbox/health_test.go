@@ -80,21 +80,24 @@ func TestBadRepliesEjectForLongerEachTime(t *testing.T) {
 	var absences []time.Duration
 	var lastBad time.Time
 	badReplies, goodInARow := 0, 0
-	harness.Await(t, "the upstream has returned twice", func() bool {
+	hasReturned := func() bool {
 		sent := time.Now()
 		if client.Get("/").Body == "good" {
 			goodInARow++
 			return false
 		}
-		if goodInARow > 2 {
+		returned := goodInARow > 2
+		if returned {
 			absences = append(absences, time.Since(lastBad))
 		}
 		if len(absences) == 0 {
 			badReplies++
 		}
 		lastBad, goodInARow = sent, 0
-		return len(absences) == 2
-	})
+		return returned
+	}
+	harness.Await(t, "the upstream has returned", hasReturned)
+	harness.Await(t, "the upstream has returned again", hasReturned)
 	assert.Equal(t, 5, badReplies)
 	assert.Greater(t, absences[0], firstBackOff)
 	assert.Greater(t, absences[1], 2*firstBackOff)
