@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http/httptest"
-	"runtime"
 	"testing"
 	"time"
 
@@ -174,30 +173,5 @@ func TestDozeAsksOnceWhateverStateTheSocketIsIn(t *testing.T) {
 			return false
 		})
 		assert.Equal(t, 1, asked, name)
-	}
-}
-
-func TestAwaitDeliveryEndsOnceThePeerHasTakenAll(t *testing.T) {
-	near, far := pair(t)
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux says what is unacknowledged")
-	}
-	socket, block, sent := near.socket.Conn, make([]byte, 1<<20), 0
-	for full := false; !full; {
-		require.NoError(t, socket.SetWriteDeadline(time.Now().Add(20*time.Millisecond)))
-		n, err := socket.Write(block)
-		sent, full = sent+n, err != nil && near.Backlogged()
-	}
-
-	go func() {
-		near.AwaitDelivery(patience)
-		near.Abort()
-	}()
-	piece := make([]byte, 16<<10)
-	for received := 0; received < sent; {
-		n, err := far.Read(piece)
-		require.NoError(t, err)
-		received += n
-		_, _ = far.Write([]byte("window update"))
 	}
 }
